@@ -11,9 +11,11 @@
 mod support;
 
 mod command_line;
+mod containerd;
 mod json;
 mod mcp;
 mod stored;
+mod variables;
 
 use std::fs;
 use std::path::{Path, PathBuf};
