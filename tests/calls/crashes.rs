@@ -1,7 +1,9 @@
+use std::os::unix::process::ExitStatusExt;
+use std::process::Child;
 use std::time::Duration;
 
 use nix::sys::signal::Signal;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::{ERROR, TRUE, World, eventually, finish, host};
 use crate::{REPO, asking, world, yes};
@@ -56,29 +58,62 @@ fn a_killed_shim_is_the_one_error_at_the_full_price() {
     assert!(world.run(&["audit"]).stdout.contains("SIGKILL"));
 }
 
+/// Whether the private log has an event of this name in `run`.
+fn has_logged(world: &World, run: &str, event: &str) -> bool {
+    let sql = "SELECT EXISTS (SELECT 1 FROM events WHERE run = ? AND boundary = ?)";
+    database(world, "private-log").query_row(sql, [run, event], |row| row.get(0)).unwrap()
+}
+
+/// Returns whether the signal is what ended it.
+fn kill_after(broker: Child, delay_ms: u64) -> bool {
+    std::thread::sleep(Duration::from_millis(delay_ms));
+    host::signal(broker.id(), Signal::SIGKILL);
+    broker.wait_with_output().unwrap().status.signal() == Some(libc::SIGKILL)
+}
+
+fn charged(world: &World, run: &str) -> Vec<Value> {
+    let rows = world.run(&["report", "--format", "jsonl", "--run", run]).lines();
+    rows.iter().map(|row| row["bits"].clone()).collect()
+}
+
 #[test]
-fn a_broker_killed_at_any_moment_corrupts_nothing() {
+fn a_broker_killed_at_any_moment_corrupts_nothing_and_keeps_what_it_admitted() {
     let world = world("internal");
     world.call(&[], &yes()).is(0, TRUE);
-    for step in 0..40 {
-        let broker = world.start_call(&["--run", &format!("run-{step}")], &yes());
-        std::thread::sleep(Duration::from_millis(step * step / 4));
-        host::signal(broker.id(), Signal::SIGKILL);
-        finish(broker);
+
+    // These kills land anywhere, so each is judged by how far its broker got.
+    for step in 0..20 {
+        let run = format!("early-{step}");
+        kill_after(world.start_call(&["--run", &run], &yes()), step * step / 2);
+        if has_logged(&world, &run, "admit") {
+            assert_eq!(charged(&world, &run), [6], "{run}");
+        }
     }
+    // These wait for the admission, and the script never ends, so they land before the settling.
+    for step in 0..10 {
+        let run = format!("admitted-{step}");
+        let broker = world.start_call(&["--run", &run], &asking(HANG));
+        eventually("the admission", || has_logged(&world, &run, "admit").then_some(()));
+        assert!(kill_after(broker, step * step), "{run} ended by itself");
+        assert_eq!(charged(&world, &run), [6], "{run}");
+    }
+    // One lands between the settling and the release. A short random delay can outrun a try.
+    let mut runs = (0..).map(|attempt| format!("settled-{attempt}"));
+    eventually("a kill lands after the settling", || {
+        let run = runs.next()?;
+        let broker = world.start_call(&["--run", &run], &yes());
+        eventually("the settling", || has_logged(&world, &run, "settle").then_some(()));
+        let landed = kill_after(broker, 0);
+        assert_eq!(charged(&world, &run), [6], "{run}");
+        landed.then_some(())
+    });
+
     wait_until_gone(&world, &[]);
-    let (ledger, log) = (database(&world, "ledger"), database(&world, "private-log"));
-    let one = |db: &rusqlite::Connection, sql: &str| {
-        db.query_row(sql, [], |row| row.get::<_, String>(0)).unwrap()
-    };
-    assert_eq!(
-        [one(&ledger, "PRAGMA integrity_check"), one(&log, "PRAGMA integrity_check")],
-        ["ok", "ok"]
-    );
-    log.execute("ATTACH ? AS ledger", [world.path("state/ledger.db").to_str()]).unwrap();
-    let uncharged =
-        "SELECT format('%d', count(*)) FROM events JOIN accounts USING (run) WHERE spent != '64'";
-    assert_eq!(one(&log, uncharged), "0", "whatever was launched was charged");
+    for name in ["ledger", "private-log"] {
+        let check =
+            database(&world, name).query_row("PRAGMA integrity_check", [], |row| row.get(0));
+        assert_eq!(check, Ok("ok".to_owned()), "{name}");
+    }
     world.call(&["--run", "after"], &yes()).is(0, TRUE);
 }
 

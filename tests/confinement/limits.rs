@@ -1,3 +1,5 @@
+use libc::{EAGAIN, ENOMEM, ENOSPC};
+
 use crate::support::{ERROR, finish};
 use crate::{Shim, WAIT_FOR_GO};
 
@@ -15,24 +17,56 @@ fn ends_in_the_error(shim: Shim) -> String {
     shim.cause()
 }
 
+/// Runs `action`, and exits with the number of the error that stops it. A mistake in the script
+/// gives status 1, which is none of the errors that the limits give.
+fn attempting(action: &str) -> Shim {
+    held(&format!(
+        "try:\n  {action}\nexcept OSError as error: os._exit(error.errno)\n\
+         except MemoryError: os._exit({ENOMEM})\nprint('true')"
+    ))
+}
+
+fn exited_with(errno: i32) -> String {
+    format!("the enclave exited with status {errno}\n")
+}
+
+/// The control of each test below: the same action succeeds under a higher limit.
+#[track_caller]
+fn succeeds(shim: Shim) {
+    shim.go();
+    shim.passes();
+}
+
 #[test]
 fn a_fork_bomb() {
-    let script = "for _ in range(200):\n  os.fork() or time.sleep(600)\nprint('true')";
-    assert!(ends_in_the_error(held(script).limit("pids-limit", 16)).contains("status 1"));
-    ends_in_the_error(
-        held("while True:\n  try: os.fork()\n  except OSError: pass")
-            .limit("pids-limit", 16)
-            .limit("timeout", 5),
-    );
+    let forks = |limit: u32| {
+        attempting("for _ in range(40): os.fork() or time.sleep(600)").limit("pids-limit", limit)
+    };
+    assert_eq!(ends_in_the_error(forks(16)), exited_with(EAGAIN));
+    succeeds(forks(64));
+}
+
+#[test]
+fn a_fork_bomb_that_keeps_trying_is_ended_whole() {
+    // It grows slowly after the first 256, so that it cannot ruin the host if the limit fails.
+    let script = "for _ in range(8):\n  try: os.fork()\n  except OSError: pass\nwhile True:\n  \
+                  try: os.fork() or os._exit(0)\n  except OSError: pass\n  time.sleep(0.5)";
+    let cause = ends_in_the_error(held(script).limit("pids-limit", 16).limit("timeout", 5));
+    assert!(cause.contains("timeout"), "{cause}");
 }
 
 #[test]
 fn a_memory_hog() {
-    let cause = ends_in_the_error(
-        held("hog = b'x' * (256 << 20)\nprint('true')").limit("memory-limit", "64m"),
-    );
-    // Without a cgroup, the allocation fails instead.
-    assert!(cause.contains("out of memory") || cause.contains("status 1"), "{cause}");
+    let hog = |limit: &str| attempting("hog = b'x' * (128 << 20)").limit("memory-limit", limit);
+    let shim = hog("64m");
+    let running = shim.start_held();
+    shim.go();
+    finish(running.child).is(1, ERROR);
+    shim.assert_nothing_is_left(&running.cgroups);
+    // Without a cgroup, a resource limit makes the allocation fail instead.
+    let killed = "the enclave ran out of memory\n".to_owned();
+    assert_eq!(shim.cause(), if running.cgroups.is_empty() { exited_with(ENOMEM) } else { killed });
+    succeeds(hog("256m"));
 }
 
 #[test]
@@ -43,8 +77,9 @@ fn a_full_disk() {
         "open('/dev/shm/x', 'wb').write(bytes(2 << 20))",
         "for name in range(5000): os.mkdir(str(name))",
     ] {
-        let shim = held(&format!("{fill}\nprint('true')")).limit("tmpfs-limit", "1m");
-        assert!(ends_in_the_error(shim).contains("status 1"), "{fill}");
+        let filling = |limit: &str| attempting(fill).limit("tmpfs-limit", limit);
+        assert_eq!(ends_in_the_error(filling("1m")), exited_with(ENOSPC), "{fill}");
+        succeeds(filling("64m"));
     }
 }
 
