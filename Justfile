@@ -31,6 +31,10 @@ e2e:
 test-unprivileged:
     e2e/unprivileged/run
 
+# Ordinary scripts in enclaves on the oldest and newest Python, or: VERSION…. Needs micromamba
+test-pythons *versions:
+    e2e/pythons/run {{ versions }}
+
 # The confinement suite on a Debian kernel with cgroup v2 and systemd, in QEMU
 test-vm *args:
     cargo build --locked

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import py_compile
 import sys
@@ -13,12 +14,14 @@ WORKERS = 4
 
 def compile_all(root: Path, sources: list[Path]) -> None:
     for source in sources:
-        py_compile.compile(
-            str(source),
-            dfile=f"/{source.relative_to(root)}",
-            invalidation_mode=py_compile.PycInvalidationMode.UNCHECKED_HASH,
-            quiet=2,
-        )
+        # A file that does not compile is left as it is: it may be a sample of bad syntax.
+        with contextlib.suppress(py_compile.PyCompileError):
+            py_compile.compile(
+                str(source),
+                dfile=f"/{source.relative_to(root)}",
+                doraise=True,
+                invalidation_mode=py_compile.PycInvalidationMode.UNCHECKED_HASH,
+            )
 
 
 def main() -> int:

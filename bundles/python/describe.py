@@ -4,6 +4,10 @@ import json
 import os
 import sys
 
+# Older versions have no bytecode that stays valid when it is copied.
+if sys.hexversion < 0x03070000:
+    sys.exit("it is older than 3.7; put a newer python3 first on PATH, or use --rootfs")
+
 executable = os.path.realpath(getattr(sys, "_base_executable", sys.executable))
 # Without `site`, the search path is the library and its extension modules.
 library = [

@@ -117,13 +117,16 @@ def test_programs():
 def test_asyncio_and_sockets():
     async def main():
         child = await asyncio.create_subprocess_exec("echo", "hi", stdout=subprocess.PIPE)
-        return (await child.communicate())[0], await asyncio.to_thread(square, 3)
+        in_thread = asyncio.get_running_loop().run_in_executor(None, square, 3)
+        return (await child.communicate())[0], await in_thread
 
     assert asyncio.run(main()) == (b"hi\n", 9)
     ours, theirs = socket.socketpair()
     ours.send(b"x")
     ours.shutdown(socket.SHUT_WR)
     assert select.select([theirs], [], [])[0] and theirs.recv(2) == b"x"
+    # Which of these select.poll calls depends on the version of Python.
+    assert LIBC.poll(None, 0, 0) == LIBC.ppoll(None, 0, bytes(16), None) == 0
 
 
 def test_signals_and_clocks():

@@ -24,7 +24,7 @@ fn the_answer_file_wins_over_any_amount_of_standard_output() {
 #[test]
 fn the_standard_library_has_valid_bytecode() {
     let script = "import json, sys\nassert open(json.__spec__.cached, 'rb').read(8)[4] == 1, 'unchecked hash'\n\
-        sys.addaudithook(lambda event, args: event == 'compile' and 'lib' in str(args[1]) and sys.exit(1))\n\
+        import importlib.machinery\nimportlib.machinery.SourceFileLoader.source_to_code = None\n\
         import argparse, pathlib\nprint('true')";
     Shim::new(script).passes();
 }
