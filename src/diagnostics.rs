@@ -4,7 +4,6 @@ use std::fmt::{Debug, Write as _};
 use std::io::Write as _;
 use std::time::Instant;
 
-use serde_json::json;
 use tracing::field::Field;
 use tracing::level_filters::LevelFilter;
 use tracing::{Level, Subscriber};
@@ -12,7 +11,7 @@ use tracing_subscriber::Layer;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::{Context, SubscriberExt};
 
-use crate::event::Recorder;
+use crate::event::{Event, Recorder};
 use crate::progress;
 
 /// Sends warnings to standard error, and more if `PINHOLE_LOG` names a level.
@@ -32,7 +31,7 @@ pub fn init() {
 /// Runs `work` with this thread's tracing going to `recorder`, and nowhere else.
 pub fn privately<T>(recorder: &Recorder, work: impl FnOnce() -> T) -> T {
     let recorder = recorder.clone();
-    let record = move |_, message: &str| recorder.record("trace", json!({"message": message}));
+    let record = move |_, message: &str| recorder.record(Event::Trace { message: message.into() });
     tracing::subscriber::with_default(subscriber(record), work)
 }
 

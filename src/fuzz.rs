@@ -12,9 +12,8 @@ use serde_json::{Value, json};
 
 pub use model::model_request;
 
-use crate::disclosure::{
-    Accounting, Count, Kind, LAST_MARK, MAX_OUTPUT_BYTES, Price, Reply, Request, Schema, json,
-};
+use crate::disclosure::{Accounting, Count, Kind, LAST_MARK, Price, Reply, Request, Schema, json};
+use crate::values::Limits;
 use crate::workflow::{Entry, Workflow};
 
 /// A request has one reading, survives the log, and is priced for every outcome that it has.
@@ -61,8 +60,8 @@ pub fn output(data: &[u8]) {
     let (Some(schema), Some(output)) = (parts.next(), parts.next()) else { return };
     let Ok(Ok(schema)) = json::parse(schema).map(Schema::parse) else { return };
 
-    let answer = schema.validate(output, MAX_OUTPUT_BYTES).ok();
-    let value = oracle::read(output).filter(|_| output.len() <= MAX_OUTPUT_BYTES);
+    let answer = schema.validate(output, Limits::SCRIPT.output_bytes).ok();
+    let value = oracle::read(output).filter(|_| output.len() <= Limits::SCRIPT.output_bytes);
     let expected = value.and_then(|value| oracle::spell(schema.written(), &value));
     let reply = Reply::from(answer.clone()).to_string();
     match expected {

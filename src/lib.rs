@@ -5,11 +5,14 @@
 
 mod broker;
 mod bundle;
+mod cause;
 mod cli;
+mod clock;
 mod containerd;
 mod diagnostics;
 mod disclosure;
 mod doctor;
+mod enclave_tools;
 mod engine;
 mod event;
 #[cfg(any(fuzzing, test))]
@@ -19,13 +22,17 @@ mod github;
 mod http;
 mod input;
 mod janitor;
+mod launch;
 mod outputs;
 mod parallel;
 mod primary;
 mod progress;
+mod rootfs;
 mod shim;
 mod socket;
+mod stop;
 mod store;
+mod values;
 mod workflow;
 
 /// Runs the `pinhole` command with this process's arguments.

@@ -1,12 +1,18 @@
 //! Working through a list with a few threads.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::progress;
-use crate::workflow::RepoName;
+use crate::values::RepoName;
 
-/// Staging waits for the network more than for the processor.
-const STAGING_THREADS: usize = 8;
+/// For work that waits on the network more than on the processor.
+pub const NETWORK_THREADS: usize = 8;
+
+/// Locks `mutex` even if a thread panicked while holding it. Pinhole keeps only caches, queues and
+/// database connections behind one, and SQLite rolls back what a panic left half done.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 /// Results are in the order of `items`.
 pub fn map<T: Send, R: Send>(
@@ -20,7 +26,7 @@ pub fn map<T: Send, R: Send>(
     }
     let mut results: Vec<Option<R>> = items.iter().map(|_| None).collect();
     let queue = Mutex::new(items.into_iter().zip(&mut results));
-    let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
+    let next = || lock(&queue).next();
     std::thread::scope(|scope| {
         for _ in 0..threads {
             scope.spawn(|| {
@@ -34,7 +40,7 @@ pub fn map<T: Send, R: Send>(
 /// For staging, with a progress bar.
 pub fn each_repo<R: Send>(repos: &[RepoName], work: impl Fn(&RepoName) -> R + Sync) -> Vec<R> {
     let bar = progress::bar("Repositories", repos.len());
-    map(repos.iter().collect(), STAGING_THREADS, |repo| {
+    map(repos.iter().collect(), NETWORK_THREADS, |repo| {
         let result = work(repo);
         bar.inc(1);
         result

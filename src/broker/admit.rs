@@ -1,128 +1,127 @@
-//! Steps 2 and 3: each question of a turn is refused, or has its charge reserved.
+//! Steps 2 and 3: each call of a turn is refused, or has its charge reserved.
+//!
+//! Every decision here depends only on the workflow, the request and earlier charges, so a refusal
+//! tells nothing about a repository. It relies on the ledger's transaction to be on disk when it ends.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde_json::json;
 
-use super::prepare::{Question, Ready};
-use super::schedule::Schedule;
-use super::turn::{Turn, latest_mark};
-use super::{Broker, Job, Outcome, lock};
-use crate::disclosure::{Kind, Price, Reply, Terms};
-use crate::event::Event;
-use crate::store::{Admission, CallId, Line, Reservation};
+use super::prepare::{Batch, Call, Ready};
+use super::turn::Turn;
+use super::{Outcome, Refusal, Run};
+use crate::disclosure::{Kind, Price, Reply, latest_mark};
+use crate::event::{self, Event, Record};
+use crate::launch::{Job, Slot};
+use crate::parallel::lock;
+use crate::store::{Admission, CallId, Line, Permit};
 
 /// A call that may launch.
 pub struct Admitted {
-    pub reservation: Reservation,
+    pub permit: Permit,
     pub job: Job,
-    pub terms: Terms,
 }
 
-/// A turn's calls, in the order of its questions, and those of them that were admitted.
-type Decisions = (Vec<(CallId, Outcome)>, Vec<Admitted>);
+/// In the order of the batch. Each reply is the error until its enclave has answered.
+type Calls = Vec<(CallId, Outcome)>;
 
 #[derive(Default)]
-struct Batch {
-    decisions: Decisions,
+struct Decisions {
+    calls: Calls,
+    admitted: Vec<Admitted>,
     lines: Vec<Line>,
     /// What the run has used up, if that is why something was refused.
     exhausted: Option<&'static str>,
 }
 
-impl Broker {
+impl Run {
     /// Returns once the ledger and the private log both have it on disk.
     pub(super) fn admit(
         &self,
-        kind: Kind,
-        questions: Vec<Question>,
+        batch: Batch,
+        slots: &[Slot],
         turn: &Turn,
-        schedule: Schedule,
-    ) -> Result<Decisions> {
-        let ready = || questions.iter().filter_map(|question| question.ready.as_ref().ok());
-        let classes: Vec<_> = ready().map(|ready| ready.job.launch.sensitivity).collect();
-        let record = turn.record(
-            ready().find_map(|ready| ready.request.terms.deadline),
-            latest_mark(schedule.longest(&classes)),
-        );
-        let mut batch = Batch::default();
-        lock(&self.ledger).admit(kind, &record, |admission| {
-            questions
-                .into_iter()
-                .try_for_each(|question| self.decide(admission, kind, question, &mut batch))
+    ) -> Result<(Calls, Vec<Admitted>)> {
+        let classes: Vec<_> = batch.ready().map(|ready| ready.job.launch.sensitivity).collect();
+        let open =
+            turn.record(batch.terms().deadline, latest_mark(batch.schedule.longest(&classes)));
+        let (kind, mut decisions) = (batch.kind, Decisions::default());
+        lock(&self.broker.ledger).admit(&self.id, kind, &open, |admission| {
+            let mut calls = batch.calls.into_iter();
+            calls.try_for_each(|call| self.decide(admission, kind, call, slots, &mut decisions))
         })?;
-        lock(&self.log).append(&self.setup.run, batch.lines)?;
-        if let Some(what) = batch.exhausted {
+        lock(&self.broker.log).append(&self.id, decisions.lines)?;
+        if let Some(what) = decisions.exhausted {
             tracing::warn!("{}", self.about_run(&format!("has too little left of its {what}"))?);
         }
-        Ok(batch.decisions)
+        Ok((decisions.calls, decisions.admitted))
     }
 
     fn decide(
         &self,
         admission: &Admission,
         kind: Kind,
-        question: Question,
-        batch: &mut Batch,
+        Call { repo, ready }: Call,
+        slots: &[Slot],
+        decisions: &mut Decisions,
     ) -> Result<()> {
-        let Question { repo, ready } = question;
-        let policy = &self.setup.policy;
-        let standing =
-            repo.as_ref().map(|repo| policy.standing(admission.view, repo)).transpose()?;
-        let commit = ready.as_ref().ok().map(|ready| ready.commit.clone());
+        let pricing = &self.broker.pricing;
+        let balance =
+            repo.as_ref().map(|repo| pricing.balance(admission.view, repo)).transpose()?;
+        let commit = ready.as_ref().ok().map(|ready| ready.snapshot.commit.clone());
         let used = admission.view.invocations(kind)?;
-        let most = self.setup.workflow.require(kind).map_or(0, |entry| entry.max_invocations);
+        let most = self.workflow.require(kind).map_or(0, |entry| entry.max_invocations);
 
-        let priced = ready.and_then(|ready| {
-            let standing = standing.as_ref().ok_or("the repository has no account")?;
+        let priced: Result<_, Refusal> = ready.and_then(|ready| {
+            let balance = balance.as_ref().ok_or("the repository has no account".to_owned())?;
             if used >= most {
-                batch.exhausted = Some("invocations");
-                return Err(format!("all {most} {kind} calls of this run are used"));
+                decisions.exhausted = Some("invocations");
+                return Err(format!("all {most} {kind} calls of this run are used").into());
             }
-            let price = policy.price(standing, &ready.request.schema, &ready.request.terms);
-            if price.is_err() && standing.is_limited_by_run() {
-                batch.exhausted = Some("budget");
+            // Another process may have tightened it since the slots were prepared.
+            if balance.account.sensitivity != ready.job.launch.sensitivity {
+                return Err("the repository's sensitivity has just changed; ask again"
+                    .to_owned()
+                    .into());
             }
-            Ok((ready, &standing.account, price?))
+            let price = pricing.price(balance, &ready.request.schema, &ready.request.terms);
+            if price.is_err() && balance.is_limited_by_run() {
+                decisions.exhausted = Some("budget");
+            }
+            Ok((ready, &balance.account, price?))
         });
         let (call, event, refusal) = match priced {
-            Ok((mut ready, account, price)) => {
-                let reservation = admission.reserve(account, price.as_ref())?;
-                let call = reservation.call();
-                // Another process may have tightened it since the job was made.
-                ready.job.launch.sensitivity = account.sensitivity;
-                let event = admitted(&ready, price.as_ref())?;
-                batch.decisions.1.push(Admitted {
-                    reservation,
-                    job: ready.job,
-                    terms: ready.request.terms,
-                });
+            Ok((ready, account, price)) => {
+                let event = admit_event(&ready, price.as_ref(), slots)?;
+                let permit = admission.reserve(account, price.as_ref())?;
+                let call = permit.call();
+                decisions.admitted.push(Admitted { permit, job: ready.job });
                 (call, event, None)
             }
             Err(refusal) => {
-                let call = admission.refuse(standing.as_ref().map(|standing| &standing.account))?;
-                let event =
-                    Event::now("refuse", json!({"kind": kind, "repo": repo, "cause": refusal}));
+                let call = admission.refuse(balance.as_ref().map(|balance| &balance.account))?;
+                let event = Event::Refuse { kind, repo: repo.clone(), cause: refusal.to_string() };
                 (call, event, Some(refusal))
             }
         };
-        batch.lines.push(Line { call: Some(call), event });
-        batch.decisions.0.push((call, Outcome { repo, commit, reply: Reply::Error, refusal }));
+        decisions.lines.push(Line { call: Some(call), record: Record::now(&event) });
+        decisions.calls.push((call, Outcome { repo, commit, reply: Reply::Error, refusal }));
         Ok(())
     }
 }
 
-/// Holds all that `replay` needs.
-fn admitted(ready: &Ready, price: Option<&Price>) -> Result<Event> {
-    let detail = json!({
-        "kind": ready.request.kind,
-        "repo": ready.job.repo,
-        "sensitivity": ready.job.launch.sensitivity,
-        "commit": ready.commit,
-        "bits": price.map(Price::bits).unwrap_or_default(),
-        "bundle": ready.manifest.digest()?,
-        "request": ready.request.to_json(),
-        "limits": ready.job.launch.limits,
-        "manifest": ready.manifest,
-    });
-    Ok(Event::now("admit", detail))
+fn admit_event(ready: &Ready, price: Option<&Price>, slots: &[Slot]) -> Result<Event> {
+    let Ready { request, job, snapshot } = ready;
+    let root = slots.first().context("no slot was prepared")?.root();
+    let manifest = job.launch.bundle()?.manifest(root, &snapshot.digest)?;
+    Ok(Event::Admit(Box::new(event::Admitted {
+        kind: request.kind,
+        repo: job.repo.clone(),
+        sensitivity: job.launch.sensitivity,
+        commit: snapshot.commit.clone(),
+        bits: price.map(Price::bits).unwrap_or_default(),
+        bundle: manifest.digest()?,
+        request: request.to_json(),
+        limits: serde_json::from_value(json!(job.launch.limits))?,
+        manifest,
+    })))
 }

@@ -1,198 +1,138 @@
-//! Everything that happens off the clock. A fault here costs nothing.
+//! Everything that comes before a turn's clock starts. A fault here costs nothing.
 
-use std::time::Duration;
-
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde_json::Value;
 
-use super::policy::check_class;
-use super::{Broker, Job, lock};
-use crate::bundle::Manifest;
-use crate::disclosure::json::excerpt;
-use crate::disclosure::{Kind, Request, Sensitivity};
+use super::pricing::check_class;
+use super::schedule::Schedule;
+use super::{Refusal, Run, check_request};
+use crate::disclosure::{Kind, Request, Sensitivity, Terms};
+use crate::launch::{Job, Slot};
 use crate::parallel;
-use crate::store::{Snapshot, Snapshots};
-use crate::workflow::{Entry, RepoName, Workflow};
+use crate::store::Snapshot;
+use crate::values::RepoName;
+use crate::workflow::Entry;
 
-pub struct Question {
-    /// `None` if the request names none of the workflow's.
-    pub repo: Option<RepoName>,
-    /// An error is a refusal that needs no look at the balance.
-    pub ready: Result<Ready, String>,
+/// The calls of one turn: a single one, or one for each repository of a sweep.
+pub struct Batch {
+    pub kind: Kind,
+    pub calls: Vec<Call>,
+    pub schedule: Schedule,
+    /// In a sweep, a fault with one repository is a refusal, and does not stop the others.
+    is_sweep: bool,
 }
 
+pub struct Call {
+    /// `None` if the request names none of the workflow's.
+    pub repo: Option<RepoName>,
+    pub ready: Result<Ready, Refusal>,
+}
+
+/// A valid request with its snapshot staged. Only the ledger can still refuse it.
 pub struct Ready {
     pub request: Request,
     pub job: Job,
-    pub commit: String,
-    pub manifest: Manifest,
+    pub snapshot: Snapshot,
 }
 
-/// Checks a request against the workflow alone.
-pub fn check_request<'a>(
-    workflow: &'a Workflow,
-    request: &Request,
-) -> Result<(&'a Entry, RepoName), String> {
-    let entry = workflow.require(request.kind).map_err(|error| error.to_string())?;
-    let repo = request.repo.parse().ok().filter(|repo: &RepoName| entry.repos.contains_key(repo));
-    let repo = repo.ok_or_else(|| {
-        let some: Vec<_> = entry.repos.keys().take(3).map(RepoName::as_str).collect();
-        let (asked, kind) = (excerpt(&request.repo), request.kind);
-        format!("{asked} is not a repository of the {kind} entry, such as {}", some.join(", "))
-    })?;
-    check_class(&repo, entry.repos[&repo], &request.schema)?;
-    if request.task.len() > entry.max_task_bytes {
-        let (key, bytes, most) =
-            (request.kind.task_key(), request.task.len(), entry.max_task_bytes);
-        return Err(format!("the {key} is {bytes} bytes; at most {most} are allowed"));
+impl Batch {
+    pub fn ready(&self) -> impl Iterator<Item = &Ready> {
+        self.calls.iter().flat_map(|call| &call.ready)
     }
-    check_deadline(entry, request.terms.deadline)?;
-    Ok((entry, repo))
+
+    /// All calls of a batch have the same terms.
+    pub fn terms(&self) -> Terms {
+        self.ready().next().map(|ready| ready.request.terms.clone()).unwrap_or_default()
+    }
 }
 
-pub fn check_deadline(entry: &Entry, deadline: Option<Duration>) -> Result<(), String> {
-    if deadline.is_some_and(|deadline| deadline > entry.limits.timeout) {
-        return Err(format!(
-            "deadlineMs may be at most the timeout, {}",
-            entry.limits.timeout.as_millis()
-        ));
-    }
-    Ok(())
-}
-
-impl Broker {
-    /// The quick part of [`Broker::check_host`].
-    pub fn check_supplies(&self) -> Result<()> {
-        self.setup
-            .workflow
-            .entries
-            .iter()
-            .try_for_each(|entry| self.setup.launcher.check_supplies(entry))
-    }
-
-    /// Checks the host, engines and keys.
+impl Run {
+    /// Checks the host, engines and keys, and builds the root file systems.
     pub fn check_host(&self) -> Result<()> {
-        self.setup.workflow.entries.iter().try_for_each(|entry| self.ready_host(entry, 1))
+        self.workflow.entries.iter().try_for_each(|entry| {
+            let classes = entry.repos.values().copied();
+            self.slots(entry, classes.filter(|&class| class != Sensitivity::Sealed), 1).map(drop)
+        })
     }
 
-    /// Stages every repository that is not sealed, and tells the operator of each fault at once.
-    /// Returns whether there was none.
-    pub fn stage_all(&self) -> bool {
-        let repos: Vec<_> = self.setup.workflow.repos().into_keys().collect();
-        let stage = |repo: &RepoName| match self.sensitivity(repo)? {
-            Sensitivity::Sealed => Ok(()),
-            _ => self.snapshot(repo).map(drop),
-        };
-        let staged =
-            |repo: &_| stage(repo).inspect_err(|fault| tracing::warn!("{fault:#}")).is_ok();
-        !parallel::each_repo(&repos, staged).contains(&false)
-    }
-
-    pub(super) fn prepare_call(
-        &self,
-        kind: Kind,
-        request: Result<Value, String>,
-    ) -> Result<Question> {
+    pub(super) fn prepare_call(&self, kind: Kind, request: Result<Value, String>) -> Result<Batch> {
         let named =
             request.as_ref().ok().and_then(|request| request["privateRepo"].as_str()?.parse().ok());
-        let repo = named.filter(|repo: &RepoName| self.setup.workflow.repos().contains_key(repo));
-        let ready = match request
-            .and_then(|request| Request::parse(&request, kind, self.setup.policy.accounting))
-        {
+        let repo = named.filter(|repo: &RepoName| self.workflow.repos().contains_key(repo));
+        let accounting = self.broker.pricing.accounting;
+        let ready = match request.and_then(|request| Request::parse(&request, kind, accounting)) {
             Ok(request) => self.prepare(request)?,
-            Err(refusal) => Err(refusal),
+            Err(reason) => Err(reason.into()),
         };
-        Ok(Question { repo, ready })
+        let schedule = Schedule::new(1, self.longest(kind), false);
+        Ok(Batch { kind, calls: vec![Call { repo, ready }], schedule, is_sweep: false })
     }
 
-    /// A repository that cannot be staged is refused, and does not stop the others.
     pub(super) fn prepare_sweep(
         &self,
         entry: &Entry,
         request: &Request,
-        jobs: usize,
-    ) -> Result<Vec<Question>> {
-        self.ready_host(entry, jobs)?;
+        schedule: Schedule,
+    ) -> Batch {
         let repos: Vec<_> = entry.repos.keys().cloned().collect();
-        Ok(parallel::each_repo(&repos, |repo| {
+        let calls = parallel::each_repo(&repos, |repo| {
             let ready = self.prepare(Request { repo: repo.to_string(), ..request.clone() });
-            Question {
-                repo: Some(repo.clone()),
-                ready: ready.unwrap_or_else(|fault| Err(format!("{fault:#}"))),
-            }
-        }))
+            let ready = ready.unwrap_or_else(|fault| Err(Refusal::Fault(format!("{fault:#}"))));
+            Call { repo: Some(repo.clone()), ready }
+        });
+        Batch { kind: request.kind, calls, schedule, is_sweep: true }
     }
 
-    /// The inner error is a refusal, and the outer a fault.
-    fn prepare(&self, request: Request) -> Result<Result<Ready, String>> {
-        let checked = check_request(&self.setup.workflow, &request)
-            .and_then(|checked| self.setup.launcher.accepts(&request).map(|()| checked));
+    /// The outer error is a fault.
+    fn prepare(&self, request: Request) -> Result<Result<Ready, Refusal>> {
+        let checked = check_request(&self.workflow, &request)
+            .and_then(|checked| self.broker.launcher.accepts(&request).map(|()| checked));
         let (entry, repo) = match checked {
             Ok(checked) => checked,
-            Err(refusal) => return Ok(Err(refusal)),
+            Err(reason) => return Ok(Err(reason.into())),
         };
-        let sensitivity = self.sensitivity(&repo)?;
-        if let Err(refusal) = check_class(&repo, sensitivity, &request.schema) {
-            return Ok(Err(refusal));
+        // The run may hold the repository to a stricter class than this workflow does.
+        let sensitivity = self.account(&repo)?.sensitivity;
+        if let Err(reason) = check_class(&repo, sensitivity, &request.schema) {
+            return Ok(Err(reason.into()));
         }
-        let rootfs = self.setup.launcher.prepare(entry, sensitivity, 1)?;
-        self.setup.launcher.check_access(entry, &repo)?;
         let snapshot = self.snapshot(&repo)?;
         let job = Job::new(entry, repo, sensitivity, &request, &snapshot);
-        let manifest = job.launch.bundle()?.manifest(&rootfs, &snapshot.digest)?;
-        Ok(Ok(Ready { request, job, commit: snapshot.commit, manifest }))
+        Ok(Ok(Ready { request, job, snapshot }))
     }
 
-    fn ready_host(&self, entry: &Entry, jobs: usize) -> Result<()> {
-        let launched = || entry.repos.values().filter(|&&class| class != Sensitivity::Sealed);
-        for metered in [false, true] {
-            let alike: Vec<_> = launched().filter(|class| class.is_metered() == metered).collect();
-            if let Some(&&class) = alike.first() {
-                self.setup.launcher.prepare(entry, class, jobs.min(alike.len()))?;
-            }
-        }
-        Ok(())
-    }
-
-    fn sensitivity(&self, repo: &RepoName) -> Result<Sensitivity> {
-        Ok(lock(&self.ledger).view().account(repo)?.sensitivity)
-    }
-
-    /// The repository at the run's commit, which the first staging fixes.
-    fn snapshot(&self, repo: &RepoName) -> Result<Snapshot> {
-        if let Some(snapshot) = lock(&self.staged).get(repo) {
-            return Ok(snapshot.clone());
-        }
-        let snapshot = self.stage(repo).with_context(|| format!("cannot stage {repo}"))?;
-        lock(&self.staged).insert(repo.clone(), snapshot.clone());
-        Ok(snapshot)
-    }
-
-    fn stage(&self, repo: &RepoName) -> Result<Snapshot> {
-        let (snapshots, source) = (&self.setup.snapshots, || self.setup.sources.of(repo));
-        let newest = source().and_then(|source| Snapshots::resolve(&source));
-        let pinned = lock(&self.ledger).view().account(repo)?.commit;
-        let commit = match (pinned, newest) {
-            (Some(pinned), Ok(newest)) if pinned != newest => {
-                tracing::warn!(
-                    "{repo} has moved on, but {}",
-                    self.about_run(&format!("holds it at {pinned}"))?
-                );
-                pinned
-            }
-            (Some(pinned), _) => pinned,
-            (None, newest) => {
-                let staged = snapshots.stage(repo, &source()?, &newest?)?;
-                lock(&self.ledger).pin(repo, &staged.commit)?
-            }
+    /// Gets the slots that the batch will run in. This waits for the turn, so that calls in the
+    /// queue hold no copy of a root file system.
+    pub(super) fn prepare_slots(&self, batch: &mut Batch) -> Result<Vec<Slot>> {
+        let Ok(entry) = self.workflow.require(batch.kind) else { return Ok(Vec::new()) };
+        let classes = batch.ready().map(|ready| ready.job.launch.sensitivity);
+        let slots = self.slots(entry, classes, batch.schedule.jobs)?;
+        let check = |call: &mut Call| {
+            let (Ok(ready), Some(slot)) = (&call.ready, slots.first()) else { return Ok(()) };
+            slot.check(&ready.job).inspect_err(|fault| {
+                call.ready = Err(Refusal::Fault(format!("{fault:#}")));
+            })
         };
-        snapshots.find_or_stage(repo, &self.setup.sources, &commit)
+        let checked =
+            parallel::map(batch.calls.iter_mut().collect(), parallel::NETWORK_THREADS, check);
+        if !batch.is_sweep {
+            checked.into_iter().collect::<Result<()>>()?;
+        }
+        Ok(slots)
     }
 
-    /// Tells the operator which run has come to `state`, and how to get another.
-    pub(super) fn about_run(&self, state: &str) -> Result<String> {
-        let age = jiff::Timestamp::now().duration_since(lock(&self.ledger).view().started()?);
-        let age = indicatif::HumanDuration(age.unsigned_abs());
-        Ok(format!("run {}, started {age} ago, {state}; --run ID starts another", self.setup.run))
+    /// Up to `jobs` slots for the metered among `classes`, and as many for the unmetered.
+    fn slots(
+        &self,
+        entry: &Entry,
+        classes: impl Iterator<Item = Sensitivity>,
+        jobs: usize,
+    ) -> Result<Vec<Slot>> {
+        let (metered, unmetered): (Vec<_>, _) = classes.partition(|class| class.is_metered());
+        let mut slots = Vec::new();
+        for alike in [unmetered, metered].iter().filter(|alike| !alike.is_empty()) {
+            slots.extend(self.broker.launcher.prepare(entry, alike[0], jobs.min(alike.len()))?);
+        }
+        Ok(slots)
     }
 }

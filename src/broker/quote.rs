@@ -5,11 +5,12 @@ use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::prepare::check_deadline;
-use super::{Broker, lock};
+use super::Run;
+use super::request::check_deadline;
 use crate::disclosure::json::excerpt;
 use crate::disclosure::{Bits, Kind, Request, Sensitivity};
-use crate::workflow::RepoName;
+use crate::parallel::lock;
+use crate::values::RepoName;
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -28,7 +29,7 @@ pub struct Quote {
     advice: Option<String>,
 }
 
-impl Broker {
+impl Run {
     /// `asked` is an object: a request without its script or prompt.
     pub fn quote(&self, asked: Value) -> Result<Quote> {
         let mut quote = Quote::default();
@@ -39,40 +40,37 @@ impl Broker {
 
     fn fill(&self, quote: &mut Quote, mut asked: Value) -> Result<Result<(), String>> {
         let named = asked["privateRepo"].as_str().unwrap_or_default();
-        let repo = named
-            .parse()
-            .ok()
-            .filter(|repo: &RepoName| self.setup.workflow.repos().contains_key(repo));
+        let repo =
+            named.parse().ok().filter(|repo: &RepoName| self.workflow.repos().contains_key(repo));
         let Some(repo) = repo else {
             return Ok(Err(format!(
                 "privateRepo {} is not a repository of this workflow",
                 excerpt(named)
             )));
         };
-        let (policy, ledger) = (&self.setup.policy, lock(&self.ledger));
-        let standing = policy.standing(ledger.view(), &repo)?;
-        quote.sensitivity = Some(standing.account.sensitivity);
-        quote.remaining_bits = standing.allowance.as_ref().map(|allowance| allowance.remaining());
-        let entries =
-            self.setup.workflow.entries.iter().filter(|entry| entry.repos.contains_key(&repo));
+        let (pricing, ledger) = (&self.broker.pricing, lock(&self.broker.ledger));
+        let balance = pricing.balance(ledger.view(&self.id), &repo)?;
+        quote.sensitivity = Some(balance.account.sensitivity);
+        quote.remaining_bits = balance.allowance.as_ref().map(|allowance| allowance.remaining());
+        let entries = self.workflow.entries.iter().filter(|entry| entry.repos.contains_key(&repo));
         for entry in entries.clone() {
-            let used = ledger.view().invocations(entry.kind())?;
+            let used = ledger.view(&self.id).invocations(entry.kind())?;
             quote.calls_left.insert(entry.kind(), entry.max_invocations.saturating_sub(used));
         }
 
         let kind = Kind::of(&asked);
         asked[kind.task_key()] = json!("not run");
-        Ok(Request::parse(&asked, kind, policy.accounting).and_then(|request| {
+        Ok(Request::parse(&asked, kind, pricing.accounting).and_then(|request| {
             let count = request.schema.count();
             quote.answers = count.exact().map(ToString::to_string);
-            quote.bits = match standing.allowance {
+            quote.bits = match balance.allowance {
                 Some(_) => count
                     .exact()
-                    .map(|answers| policy.accounting.price(answers, &request.terms).bits()),
+                    .map(|answers| pricing.accounting.price(answers, &request.terms).bits()),
                 None => Some(Bits::default()),
             };
-            policy.price(&standing, &request.schema, &request.terms)?;
-            self.setup.launcher.accepts(&request)?;
+            pricing.price(&balance, &request.schema, &request.terms)?;
+            self.broker.launcher.accepts(&request)?;
             let open = entries.filter(|entry| quote.calls_left[&entry.kind()] > 0);
             let verdicts = open.map(|entry| check_deadline(entry, request.terms.deadline));
             verdicts.reduce(Result::or).unwrap_or(Err("every call of this run is used".into()))

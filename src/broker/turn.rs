@@ -1,36 +1,58 @@
-//! The right to make a call in a run, and its clock.
+//! A turn: the right to make the one call that a run may have at a time.
+//!
+//! A turn ends at a mark however its call ends, even if its broker dies, so the start of the next
+//! shows nothing more than the mark did. This relies on a file lock, and on the ledger's record of
+//! the open turn.
 
+use std::any::Any;
 use std::fs::{self, File, TryLockError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use nix::time::ClockId;
 
-use super::{Broker, Stop, lock};
-use crate::disclosure::{MAX_JITTER, Terms, first_mark};
+use super::Run;
+use crate::clock::{Clock, jitter};
+use crate::disclosure::{MAX_JITTER, Terms};
+use crate::parallel::lock;
+use crate::stop::Stop;
 use crate::store::OpenTurn;
 
 const RETRY: Duration = Duration::from_millis(5);
 
-/// Held by one call of a run at a time, across processes.
-pub struct Turn {
-    _lock: File,
-    boot: String,
-    clock: Clock,
-    /// Drawn beforehand, so that drawing it takes no time that depends on the enclave.
-    jitter: Duration,
+/// Something that must be held while a run's enclaves may be running, such as a place in a scheduler.
+pub trait Guard: Send + Sync {
+    /// Waits until the turn may start. The result is dropped after the release. An error is a
+    /// fault, and nothing is charged.
+    fn hold(&self) -> Result<Box<dyn Any>>;
 }
 
-/// Time since a turn began, on the monotonic clock, which all processes share.
-#[derive(Clone, Copy)]
-pub struct Clock(Duration);
+/// Dropping it ends the turn.
+pub struct Turn<'a> {
+    run: &'a Run,
+    /// The kernel's boot ID. Times on the monotonic clock mean nothing after a restart.
+    boot: String,
+    stopwatch: Stopwatch,
+    /// Drawn beforehand, so that drawing it takes no time that depends on the enclave.
+    jitter: Duration,
+    _guarded: Option<Box<dyn Any>>,
+    _lock: File,
+}
 
-impl Turn {
-    /// Returns `None` if the call is cancelled first.
-    pub fn wait(broker: &Broker, cancel: &Stop) -> Result<Option<Self>> {
+/// The time since a turn started.
+#[derive(Clone)]
+pub struct Stopwatch {
+    clock: Arc<dyn Clock>,
+    started: Duration,
+}
+
+impl<'a> Turn<'a> {
+    /// Waits until no other call of the run, in any process, has the turn. Returns `None` if the
+    /// call is cancelled first.
+    pub fn wait(run: &'a Run, cancel: &Stop) -> Result<Option<Self>> {
         let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id")
             .context("cannot read the boot ID")?;
-        let path = broker.setup.state.folder("turns")?.join(broker.setup.run.to_string());
+        let path = run.broker.state.folder("turns")?.join(run.id.as_str());
         let file =
             File::create(&path).with_context(|| format!("cannot open {}", path.display()))?;
         let mut waited = false;
@@ -41,48 +63,60 @@ impl Turn {
                 TryLockError::Error(error) => return Err(error).context("cannot lock the run"),
             }
         }
-        let abandoned = lock(&broker.ledger).view().open_turn()?.filter(|turn| turn.boot == boot);
-        let rest = abandoned.map_or(Ok(Duration::ZERO), |turn| rest_of(&turn, waited))?;
-        if cancel.wait(rest) {
+        let clock = Arc::clone(&run.broker.clock);
+        let open = lock(&run.broker.ledger).view(&run.id).open_turn()?;
+        let abandoned = open.filter(|turn| turn.boot == boot);
+        let rest = abandoned.map_or(Ok(Duration::ZERO), |turn| rest_of(&turn, &*clock, waited))?;
+        if clock.sleep(rest, Some(cancel)) {
             return Ok(None);
         }
-        Ok(Some(Self { _lock: file, boot, jitter: jitter()?, clock: Clock(now()) }))
+        let stopwatch = Stopwatch { started: clock.now(), clock };
+        Ok(Some(Self { run, boot, stopwatch, jitter: jitter()?, _guarded: None, _lock: file }))
     }
 
-    pub fn clock(&self) -> Clock {
-        self.clock
+    /// Takes the run's guard, and starts the clock from which the marks are counted.
+    pub fn start(&mut self) -> Result<()> {
+        self._guarded = self.run.guard.as_ref().map(|guard| guard.hold()).transpose()?;
+        self.stopwatch.started = self.stopwatch.clock.now();
+        Ok(())
+    }
+
+    pub fn stopwatch(&self) -> Stopwatch {
+        self.stopwatch.clone()
     }
 
     pub fn record(&self, deadline: Option<Duration>, latest_mark: Duration) -> OpenTurn {
-        OpenTurn { boot: self.boot.clone(), started: self.clock.0, deadline, latest_mark }
+        OpenTurn { boot: self.boot.clone(), started: self.stopwatch.started, deadline, latest_mark }
     }
 
-    /// Until the release that follows `mark`.
-    pub fn time_until(&self, mark: Duration) -> Duration {
-        (mark + self.jitter).saturating_sub(self.clock.elapsed())
+    /// Waits for `mark` and the random delay after it, even if the call is cancelled.
+    pub fn wait_for_release(&self, mark: Duration, cancel: &Stop) {
+        if self.stopwatch.sleep_until(mark + self.jitter, Some(cancel)) {
+            // A client that leaves may end this process next. The next broker should then end the
+            // turn at this mark, and not at a later one.
+            let ending = self.record(Some(mark), mark);
+            let _ = lock(&self.run.broker.ledger).amend_turn(&self.run.id, &ending);
+            self.stopwatch.sleep_until(mark + self.jitter, None);
+        }
     }
 }
 
-impl Clock {
-    pub fn elapsed(self) -> Duration {
-        now().saturating_sub(self.0)
+impl Stopwatch {
+    pub fn elapsed(&self) -> Duration {
+        self.clock.now().saturating_sub(self.started)
     }
-}
 
-/// The mark at which a call goes out if its enclave runs until `timeout`.
-pub fn latest_mark(timeout: Duration) -> Duration {
-    first_mark(timeout + Duration::from_nanos(1))
-}
-
-/// How long a refusal waits when it takes no turn.
-pub fn refusal_delay() -> Duration {
-    first_mark(Duration::ZERO) + jitter().unwrap_or(MAX_JITTER)
+    /// Returns true, and early, if `stop` is raised.
+    pub fn sleep_until(&self, time: Duration, stop: Option<&Stop>) -> bool {
+        self.clock.sleep(time.saturating_sub(self.elapsed()), stop)
+    }
 }
 
 /// How much longer the turn of a dead broker lasts. The enclave may have chosen the moment of that
-/// death, so it is rounded up to a mark like any other ending.
-fn rest_of(turn: &OpenTurn, witnessed: bool) -> Result<Duration> {
-    let elapsed = Clock(turn.started).elapsed();
+/// death, so it is rounded up to a mark like any other ending. A turn that would be over by now
+/// needs no rounding, unless this call was waiting for the lock and so `witnessed` the death.
+fn rest_of(turn: &OpenTurn, clock: &dyn Clock, witnessed: bool) -> Result<Duration> {
+    let elapsed = clock.now().saturating_sub(turn.started);
     if !witnessed && elapsed > turn.latest_mark + MAX_JITTER {
         return Ok(Duration::ZERO);
     }
@@ -92,13 +126,4 @@ fn rest_of(turn: &OpenTurn, witnessed: bool) -> Result<Duration> {
         tracing::warn!("an interrupted call keeps this run's turn for {} s more", rest.as_secs());
     }
     Ok(rest)
-}
-
-/// The random delay between a mark and the release.
-pub fn jitter() -> Result<Duration> {
-    Ok(Duration::from_nanos(getrandom::u64()? % (MAX_JITTER.as_nanos() as u64 + 1)))
-}
-
-fn now() -> Duration {
-    ClockId::CLOCK_MONOTONIC.now().expect("Linux has a monotonic clock").into()
 }

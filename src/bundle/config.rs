@@ -7,7 +7,7 @@ use oci_spec::runtime::{
 };
 
 use super::{GATEWAY, Role};
-use crate::workflow::Limits;
+use crate::values::Limits;
 
 /// The source of every file system that `tmpfs-limit` bounds.
 const SCRATCH: &str = "scratch";

@@ -17,7 +17,7 @@ pub use manifest::Manifest;
 pub use policy::{Access, Filter, Landlock, Network, Role};
 pub use primary::{HOME, HostView, MCP_CONFIG, Primary};
 
-use crate::workflow::Limits;
+use crate::values::Limits;
 
 /// The enclave's user and group.
 pub const NOBODY: u32 = 65534;

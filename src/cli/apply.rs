@@ -10,7 +10,7 @@ use super::output::{self, BAD, BOLD, GOOD, say};
 use crate::github::{Client, Token};
 use crate::outputs::{Applied, Export, Plan, Step, Writer};
 use crate::primary;
-use crate::store::RunId;
+use crate::values::RunId;
 
 #[derive(clap::Args)]
 #[command(

@@ -16,15 +16,15 @@ impl Args {
     pub fn run(self, common: &Common) -> Result<bool> {
         let state = common.state()?;
         let run = common.run_or_latest(&state)?;
-        let started = Ledger::open(&state, &run)?.view().started()?;
+        let started = Ledger::open(&state)?.view(&run).started()?;
         if !self.json {
             say!("{BOLD}Run {run}{BOLD:#}, started {started:.0}. This log is private.")?;
         }
-        Log::open(&state)?.read(&run, |Line { call, event }| {
-            let details = event.detail.as_object().into_iter().flatten();
+        Log::open(&state)?.read(&run, |Line { call, record }| {
+            let details = record.detail.as_object().into_iter().flatten();
             if self.json {
                 let mut line =
-                    json!({"at": event.at.to_string(), "call": call, "event": event.boundary});
+                    json!({"at": record.at.to_string(), "call": call, "event": record.boundary});
                 details.for_each(|(key, value)| line[key] = value.clone());
                 return Ok(output::data(line)?);
             }
@@ -35,8 +35,8 @@ impl Args {
             let call = call.map(|call| format!("call {call}")).unwrap_or_default();
             Ok(say!(
                 "{DIM}{:.3}{DIM:#}  {call:8} {:7} {}",
-                event.at,
-                event.boundary,
+                record.at,
+                record.boundary,
                 brief.join(" ")
             )?)
         })?;

@@ -3,10 +3,11 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 
+use super::metered::RootArgs;
 use super::options::Common;
 use super::output;
 use super::subject::Subject;
-use crate::store::{Pool, Recipe};
+use crate::rootfs::Pool;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -16,7 +17,7 @@ pub struct Args {
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
     #[command(flatten)]
-    recipe: Recipe,
+    root: RootArgs,
 }
 
 impl Args {
@@ -25,7 +26,7 @@ impl Args {
         ensure!(!used, "{} is not empty; name a new folder", self.out.display());
         let state = common.state()?;
         let staged = self.subject.stage(common, &state)?;
-        let pool = Pool::open(&state, &self.recipe, staged.job.launch.task.engine())?;
+        let pool = Pool::open(&state, &self.root.recipe(), staged.job.launch.task.engine())?;
         let bundle = staged.job.launch.bundle()?;
         let manifest = bundle.manifest(&pool.digest()?, &staged.snapshot.digest)?;
 

@@ -1,10 +1,11 @@
 use anyhow::{Context, Result};
 
-use super::options::{Common, Metered};
+use super::metered::Metered;
+use super::options::Common;
 use super::output;
 use super::request::RequestArgs;
-use crate::broker::Stop;
 use crate::disclosure::Kind;
+use crate::stop::Stop;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -20,9 +21,8 @@ impl Args {
         self.request.require_repo()?;
         let request = self.request.read()?;
         let kind = request.as_ref().map_or(workflow.entries[0].kind(), Kind::of);
-        let broker = self.metered.broker(common, workflow, common.run_or_default())?;
-        let outcome =
-            broker.call(kind, request, &Stop::new()?)?.context("the call was cancelled")?;
+        let run = self.metered.begin(common, workflow, common.run_or_default())?;
+        let outcome = run.call(kind, request, &Stop::new()?)?.context("the call was cancelled")?;
         if let Some(refusal) = outcome.refusal {
             tracing::info!("refused: {refusal}");
         }

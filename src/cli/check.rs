@@ -1,11 +1,11 @@
+use super::choices::AccountingArg;
 use anyhow::Result;
 use indicatif::BinaryBytes;
 use serde_json::{Value, json};
 
 use super::options::Common;
 use super::output::{self, BOLD, Table, say};
-use crate::broker::latest_mark;
-use crate::disclosure::{Accounting, Allowance, MAX_JITTER, Sensitivity, Terms};
+use crate::disclosure::{Allowance, MAX_JITTER, Sensitivity, Terms, latest_mark};
 use crate::workflow::Entry;
 
 #[derive(clap::Args)]
@@ -13,9 +13,8 @@ pub struct Args {
     /// Print it as JSON
     #[arg(long)]
     json: bool,
-    /// How calls are priced
-    #[arg(long, value_enum, default_value_t, env = "PINHOLE_ACCOUNTING")]
-    accounting: Accounting,
+    #[command(flatten)]
+    prices: AccountingArg,
 }
 
 impl Args {
@@ -98,8 +97,9 @@ impl Args {
             None => "unmetered".into(),
             Some(0) => "0 bits: never fetched".into(),
             Some(bits) => {
-                let most = self.accounting.most_answers(&Allowance::fresh(bits), &Terms::default());
-                let boolean = self.accounting.price(&2u8.into(), &Terms::default()).bits();
+                let most =
+                    self.prices.accounting.most_answers(&Allowance::fresh(bits), &Terms::default());
+                let boolean = self.prices.accounting.price(&2u8.into(), &Terms::default()).bits();
                 format!(
                     "{bits} bits: a Boolean costs {boolean}, and one call can have {most} answers"
                 )

@@ -1,9 +1,9 @@
 use anyhow::Result;
 
+use super::metered::RootArgs;
 use super::options::Common;
 use super::output::{self, BAD, BOLD, GOOD, say};
 use crate::doctor::{self, Findings};
-use crate::store::Recipe;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -11,12 +11,12 @@ pub struct Args {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    recipe: Recipe,
+    root: RootArgs,
 }
 
 impl Args {
     pub fn run(self, common: &Common) -> Result<bool> {
-        let findings = doctor::examine(&*common.state()?, &self.recipe);
+        let findings = doctor::examine(&*common.state()?, &self.root.recipe());
         if self.json { output::data(serde_json::json!(findings)) } else { print(&findings) }?;
         Ok(findings.ok)
     }

@@ -1,9 +1,9 @@
 use anyhow::Result;
 use indexmap::IndexSet;
 
-use super::output;
+use super::{choices, output};
 use crate::disclosure::Sensitivity;
-use crate::workflow::RepoName;
+use crate::values::RepoName;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -11,7 +11,7 @@ pub struct Args {
     #[arg(required = true, value_name = "OWNER/NAME")]
     repos: Vec<RepoName>,
     /// The sensitivity to start them with
-    #[arg(long, value_enum, default_value_t)]
+    #[arg(long, value_parser = choices::sensitivity(), default_value_t)]
     sensitivity: Sensitivity,
 }
 

@@ -7,14 +7,15 @@ mod audit;
 mod bundle;
 mod call;
 mod check;
+mod choices;
 mod demo;
 mod doctor;
 mod init;
 mod manual;
+mod metered;
 mod options;
 mod output;
 mod quote;
-mod rehearse;
 mod replay;
 mod report;
 mod request;
@@ -24,6 +25,7 @@ mod shim;
 mod stage;
 mod subject;
 mod sweep;
+mod trial;
 
 use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
@@ -66,8 +68,8 @@ enum Command {
     Clean,
     /// Make one metered call, and print the reply
     Call(call::Args),
-    /// Rehearse a call as the operator: no charge or waiting, with standard error and the cause
-    Try(rehearse::Args),
+    /// Try a call as the operator: no charge or waiting, with standard error and the cause
+    Try(trial::Args),
     /// Put one request to every repository of the workflow
     Sweep(sweep::Args),
     /// Offer enclaves to an agent as MCP tools

@@ -1,15 +1,15 @@
-//! Options that several commands share.
+//! Options that every command takes.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use url::Url;
 
-use crate::broker::{Broker, Host, Launcher, Policy, Setup, Subprocess, Upstreams};
-use crate::containerd::kubernetes;
-use crate::store::{Ledger, RunId, Snapshots, Sources, State};
-use crate::workflow::{RepoName, Workflow};
+use crate::launch::Upstreams;
+use crate::store::{Ledger, Snapshots, Sources, Staging, State};
+use crate::values::{RepoName, RunId};
+use crate::workflow::Workflow;
 
 #[derive(Clone, Default, clap::Args)]
 #[command(next_help_heading = "Common options")]
@@ -39,17 +39,6 @@ pub struct Common {
     /// one for `run` and `sweep`, or the latest for `report`, `audit` and `replay`]
     #[arg(long, global = true, value_name = "ID", env = "PINHOLE_RUN")]
     pub run: Option<RunId>,
-}
-
-// For the commands that make metered calls.
-#[derive(Default, clap::Args)]
-pub struct Metered {
-    #[command(flatten)]
-    pub policy: Policy,
-    #[command(flatten)]
-    pub host: Host,
-    #[command(flatten)]
-    pub cluster: kubernetes::Options,
 }
 
 impl Common {
@@ -86,8 +75,8 @@ impl Common {
         Upstreams { model: self.model_url.clone(), github: self.github_url.clone() }
     }
 
-    pub fn subprocess(&self, state: &Arc<State>, host: Host) -> Subprocess {
-        Subprocess::new(Arc::clone(state), host, self.upstreams())
+    pub fn staging(&self, state: &State, volume: Option<&Path>) -> Result<Staging> {
+        Ok(Staging::new(self.sources(), Snapshots::new(state, volume)?))
     }
 
     fn named_run(&self) -> Option<RunId> {
@@ -104,30 +93,10 @@ impl Common {
     }
 
     pub fn run_or_latest(&self, state: &State) -> Result<RunId> {
-        let run =
-            self.named_run().map_or_else(|| Ledger::latest_run(state), |run| Ok(Some(run)))?;
+        let run = self
+            .named_run()
+            .map_or_else(|| Ledger::open(state)?.latest_run(), |run| Ok(Some(run)))?;
         run.with_context(|| format!("there is no run yet in {}", state.path().display()))
-    }
-}
-
-impl Metered {
-    pub fn broker(self, common: &Common, workflow: Workflow, run: RunId) -> Result<Broker> {
-        let lasting = self.policy.cap.is_none() || common.state.is_some();
-        ensure!(lasting, "--cap counts over runs, so it needs an explicit --state that lasts");
-        let state = common.state()?;
-        let launcher: Arc<dyn Launcher> = match self.cluster.launcher()? {
-            Some(cluster) => Arc::new(cluster),
-            None => Arc::new(common.subprocess(&state, self.host)),
-        };
-        Broker::new(Setup {
-            workflow,
-            run,
-            sources: common.sources(),
-            snapshots: Snapshots::new(&state, self.cluster.snapshots.as_deref())?,
-            policy: self.policy,
-            launcher,
-            state,
-        })
     }
 }
 

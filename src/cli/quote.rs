@@ -1,9 +1,10 @@
+use super::choices::AccountingArg;
 use anyhow::Result;
 use serde_json::json;
 
 use super::output::{self, say};
 use super::request::read_schema;
-use crate::disclosure::{Accounting, Allowance, Count, Price, Schema, Sensitivity, Terms};
+use crate::disclosure::{Allowance, Count, Price, Schema, Sensitivity, Terms};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -12,15 +13,14 @@ pub struct Args {
     /// Print the number of answers and the price as JSON
     #[arg(long)]
     json: bool,
-    /// How calls are priced
-    #[arg(long, value_enum, default_value_t, env = "PINHOLE_ACCOUNTING")]
-    accounting: Accounting,
+    #[command(flatten)]
+    prices: AccountingArg,
 }
 
 impl Args {
     pub fn run(self) -> Result<bool> {
         let count = Schema::parse(read_schema(&self.schema)?)?.count();
-        let price = |answers| self.accounting.price(answers, &Terms::default());
+        let price = |answers| self.prices.accounting.price(answers, &Terms::default());
         match &count {
             _ if self.json => output::data(json!({
                 "answers": count.exact().map(ToString::to_string),

@@ -1,37 +1,25 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::json;
 
+use super::metered::HostArgs;
 use super::options::Common;
 use super::output::{BAD, GOOD, say};
-use super::rehearse::rehearse;
-use crate::broker::{Host, Job};
-use crate::bundle::Manifest;
-use crate::disclosure::{Accounting, Kind, Reply, Request, Sensitivity};
+use crate::disclosure::{Accounting, Answer, Kind, Request};
+use crate::event::{Event, Settled};
+use crate::launch::{Job, Trial};
+use crate::rootfs::Pool;
 use crate::store::tree::Digest;
-use crate::store::{CallId, Line, Log, Pool, Snapshots, State};
-use crate::workflow::{Entry, RepoName};
+use crate::store::{CallId, Line, Log, Snapshots, State};
+use crate::workflow::Entry;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The call's number, as `audit` shows it, in whichever run [default: the run's last script call]
     call: Option<i64>,
     #[command(flatten)]
-    host: Host,
-}
-
-/// The private log's `admit` event.
-#[derive(Deserialize)]
-struct Admitted {
-    kind: Kind,
-    repo: RepoName,
-    sensitivity: Sensitivity,
-    commit: String,
-    request: Value,
-    limits: Map<String, Value>,
-    manifest: Manifest,
+    host: HostArgs,
 }
 
 impl Args {
@@ -41,13 +29,15 @@ impl Args {
         let call = self
             .call
             .map_or_else(|| last_script_call(common, &state, &log), |call| Ok(CallId(call)))?;
-        let lines = log.of_call(call)?;
-        let event = |boundary| {
-            lines.iter().find(|line| line.event.boundary == boundary).map(|line| &line.event.detail)
-        };
-        let then = Admitted::deserialize(
-            event("admit").with_context(|| format!("no call {call} was admitted"))?,
-        )?;
+        let (mut admitted, mut settled) = (None, None);
+        for line in log.of_call(call)? {
+            match line.record.event()? {
+                Event::Admit(event) => admitted = Some(event),
+                Event::Settle(event) => settled = Some(event),
+                _ => {}
+            }
+        }
+        let then = admitted.with_context(|| format!("no call {call} was admitted"))?;
         ensure!(
             then.kind == Kind::Script,
             "call {call} ran an agent, whose model would not answer alike"
@@ -62,12 +52,12 @@ impl Args {
             .with_context(|| format!("cannot stage {} at {}", then.repo, then.commit))?;
         let job = Job::new(&entry, then.repo.clone(), then.sensitivity, &request, &snapshot);
         // Read from disk again, to notice whatever has been changed since it was staged.
-        let rootfs = Digest::of(&Pool::open(&state, &self.host.recipe, None)?.original())?;
+        let rootfs = Digest::of(&Pool::open(&state, &self.host.root.recipe(), None)?.original())?;
         let manifest = job.launch.bundle()?.manifest(&rootfs, &Digest::of(&snapshot.tree)?)?;
-        let answer = rehearse(common, &state, self.host, &entry, &job, &request.terms)?;
+        let trial = Trial::new(state, self.host.host(), common.upstreams());
+        let answer = trial.run(&entry, &job, request.terms.cutoff())?.ok();
         // The log holds the verdict, before any fallback took its place.
-        let differences =
-            reply_differences(event("settle"), &Reply::from(answer.clone()).to_json());
+        let differences = reply_differences(settled, answer.as_ref());
         let reply = request.terms.reply(answer, Duration::ZERO);
 
         say!("Call {call}: {} at {}", then.repo, then.commit)?;
@@ -85,8 +75,8 @@ impl Args {
 
 fn last_script_call(common: &Common, state: &State, log: &Log) -> Result<CallId> {
     let (run, mut last) = (common.run_or_latest(state)?, None);
-    log.read(&run, |Line { call, event }| {
-        if event.boundary == "admit" && event.detail["kind"] == "script" {
+    log.read(&run, |Line { call, record }| {
+        if matches!(record.event()?, Event::Admit(admitted) if admitted.kind == Kind::Script) {
             last = call;
         }
         Ok(())
@@ -95,19 +85,19 @@ fn last_script_call(common: &Common, state: &State, log: &Log) -> Result<CallId>
 }
 
 /// A free-form result is in no log, so only its status can be compared.
-fn reply_differences(settled: Option<&Value>, reply: &Value) -> Vec<String> {
-    let Some(settled) = settled else {
-        return vec!["the call was interrupted, and has no reply on record".into()];
+fn reply_differences(settled: Option<Settled>, answer: Option<&Answer>) -> Vec<String> {
+    let then = match (settled, answer) {
+        (None, _) => return vec!["the call was interrupted, and has no reply on record".into()],
+        (Some(Settled::Error { cause, .. }), Some(_)) => json!({"status": "error", "cause": cause}),
+        (Some(Settled::Ok { result: None, .. }), None) => json!({"status": "ok"}),
+        (Some(Settled::Ok { result: Some(then), .. }), now)
+            if now.is_none_or(|now| json!(now) != then) =>
+        {
+            json!({"status": "ok", "result": then})
+        }
+        _ => return Vec::new(),
     };
-    if settled["status"] == reply["status"]
-        && settled.get("result").is_none_or(|result| *result == reply["result"])
-    {
-        return Vec::new();
-    }
-    let kept = ["status", "result", "cause"]
-        .into_iter()
-        .filter_map(|key| Some((key, json!(settled.get(key)?))));
-    vec![format!("it was {}", Value::from_iter(kept))]
+    vec![format!("it was {then}")]
 }
 
 fn compare(what: &str, now: &str, differences: Vec<String>) -> Result<bool> {

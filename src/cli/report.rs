@@ -27,7 +27,7 @@ enum Format {
 impl Args {
     pub fn run(self, common: &Common) -> Result<bool> {
         let state = common.state()?;
-        let statement = Ledger::open(&state, &common.run_or_latest(&state)?)?.statement()?;
+        let statement = Ledger::open(&state)?.statement(&common.run_or_latest(&state)?)?;
         match self.format {
             Format::Table => {
                 say!("{BOLD}Run {}{BOLD:#}\n", statement.run)?;

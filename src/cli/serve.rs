@@ -1,15 +1,16 @@
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use secrecy::SecretString;
 use tokio::net::TcpListener;
 
-use super::options::{Common, Metered};
-use crate::broker::Broker;
+use super::metered::Metered;
+use super::options::Common;
+use crate::broker::Run;
+use crate::enclave_tools::EnclaveTools;
 use crate::event::Recorder;
-use crate::gateway::enclaves::Enclaves;
 use crate::gateway::{self, mcp};
+use crate::launch;
 
 /// For a call that the client has left to record the mark at which its turn ends.
 const PARTING: Duration = Duration::from_millis(100);
@@ -29,10 +30,11 @@ pub struct Args {
 impl Args {
     pub fn run(self, common: &Common) -> Result<bool> {
         let http = self.http.map(|address| token().map(|token| (address, token))).transpose()?;
-        let broker =
-            Arc::new(self.metered.broker(common, common.workflow()?, common.run_or_default())?);
-        broker.check_supplies()?;
-        let tools = Enclaves::new(Arc::clone(&broker), !self.no_quote);
+        let run = self.metered.begin(common, common.workflow()?, common.run_or_default())?;
+        for agent in run.workflow.entries.iter().flat_map(|entry| &entry.agent) {
+            launch::check_credentials(agent, &common.upstreams())?;
+        }
+        let tools = EnclaveTools::new(run.clone(), !self.no_quote);
         let server = mcp::Server::new(vec![Box::new(tools)], Recorder::new(drop));
         let serving = async {
             match http {
@@ -43,7 +45,7 @@ impl Args {
                     tracing::warn!(
                         "an agent with a shell on this machine can read the snapshots in {}; \
                          `pinhole run` confines it",
-                        broker.setup.state.path().display()
+                        run.broker.state.path().display()
                     );
                     mcp::stdio::serve(server).await
                 }
@@ -53,7 +55,7 @@ impl Args {
         let result = runtime.block_on(async {
             tokio::select! {
                 result = serving => result,
-                Err(fault) = get_ready(Arc::clone(&broker)) => Err(fault),
+                Err(fault) = get_ready(run.clone()) => Err(fault),
             }
         });
         // Neither staging nor a read of standard input can be interrupted.
@@ -64,10 +66,10 @@ impl Args {
 }
 
 /// Runs beside the server, so that the first tool list does not wait for it.
-async fn get_ready(broker: Arc<Broker>) -> Result<()> {
-    let staging = Arc::clone(&broker);
+async fn get_ready(run: Run) -> Result<()> {
+    let staging = run.clone();
     tokio::task::spawn_blocking(move || staging.stage_all());
-    tokio::task::spawn_blocking(move || broker.check_host()).await?
+    tokio::task::spawn_blocking(move || run.check_host()).await?
 }
 
 async fn serve_http(address: &str, router: axum::Router) -> Result<()> {

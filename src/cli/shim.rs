@@ -7,14 +7,15 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, anyhow};
 use serde_json::json;
 
+use super::choices;
+use super::metered::HostArgs;
 use super::options::Common;
 use super::output;
-use crate::broker::Host;
 use crate::bundle::{Bundle, Workload};
 use crate::disclosure::{Kind, MAX_REQUEST_BYTES, Reply, Schema};
+use crate::rootfs::{self, Pool};
 use crate::shim::{self, Enclave, Launch};
-use crate::store::Pool;
-use crate::workflow::Limits;
+use crate::values::Limits;
 use crate::{doctor, input};
 
 #[derive(clap::Subcommand)]
@@ -25,6 +26,7 @@ pub enum Command {
     /// Start an enclave that sees no repository, to learn whether this host can
     #[command(hide = true)]
     Check {
+        #[arg(value_parser = choices::kind())]
         kind: Kind,
         #[arg(long)]
         pool: PathBuf,
@@ -32,6 +34,7 @@ pub enum Command {
     /// Run the probes of `doctor`
     #[command(hide = true)]
     Probe {
+        #[arg(value_parser = choices::kind())]
         kind: Kind,
         count: usize,
         targets: String,
@@ -46,10 +49,10 @@ pub enum Command {
 #[derive(clap::Args)]
 pub struct Run {
     #[command(flatten)]
-    host: Host,
-    /// A pool that the broker has built
-    #[arg(long, hide = true)]
-    pool: Option<PathBuf>,
+    host: HostArgs,
+    /// A copy of the root file system that the broker has leased
+    #[arg(long = "root", hide = true)]
+    leased: Option<PathBuf>,
     #[arg(long, hide = true)]
     show_stderr: bool,
 }
@@ -74,17 +77,17 @@ impl Run {
         let launch = Launch::parse(&input::text(Path::new("-"), MAX_REQUEST_BYTES)?)
             .context("bad launch")?;
         let cause_file = launch.cause_file.as_deref().map(create_private).transpose()?;
-        let (pool, _state) = match self.pool {
-            Some(pool) => (Pool::at(pool), None),
+        let (root, _occupied, _leased) = match self.leased {
+            Some(root) => (root.clone(), Some(rootfs::occupy(&root)?), None),
             None => {
                 let state = common.state()?;
-                (Pool::open(&state, &self.host.recipe, launch.task.engine())?, Some(state))
+                let pool = Pool::open(&state, &self.host.root.recipe(), launch.task.engine())?;
+                let lease = pool.lease(launch.sensitivity.into())?;
+                (lease.root.clone(), None, Some((lease, state)))
             }
         };
-        let lease = pool.lease(launch.sensitivity.into())?;
 
-        let mut enclave =
-            Enclave::new(launch.bundle()?, &lease.root, &launch.snapshot, &launch.limits);
+        let mut enclave = Enclave::new(launch.bundle()?, &root, &launch.snapshot, &launch.limits);
         enclave.proxy = launch.proxy_socket.as_deref();
         enclave.allow_unlimited = self.host.allow_unlimited || !launch.sensitivity.is_metered();
         enclave.show_stderr = self.show_stderr;
@@ -105,7 +108,8 @@ fn create_private(path: &Path) -> Result<File> {
 }
 
 fn check(kind: Kind, pool: &Pool) -> Result<()> {
-    let (limits, root) = (Limits::default_for(kind), pool.original());
+    let (limits, root) =
+        (if kind == Kind::Agent { Limits::AGENT } else { Limits::SCRIPT }, pool.original());
     let command = ["python3", "-S", "-c", "print(0)"].map(String::from).to_vec();
     let bundle = Bundle::enclave(Workload::Command(kind.into(), command), &limits)?;
     let nothing = root.join("tmp");

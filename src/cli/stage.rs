@@ -2,12 +2,14 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 
+use super::metered::RootArgs;
 use super::options::Common;
 use super::output::Table;
 use crate::disclosure::Sensitivity;
 use crate::parallel;
-use crate::store::{Pool, Recipe, Snapshots};
-use crate::workflow::RepoName;
+use crate::rootfs::Pool;
+use crate::store::Snapshots;
+use crate::values::RepoName;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -15,7 +17,7 @@ pub struct Args {
     #[arg(long, value_name = "DIR", env = "PINHOLE_SNAPSHOTS")]
     snapshots: Option<PathBuf>,
     #[command(flatten)]
-    recipe: Recipe,
+    root: RootArgs,
 }
 
 impl Args {
@@ -24,7 +26,7 @@ impl Args {
         for entry in workflow.entries.iter().filter(|_| self.snapshots.is_none()) {
             for &class in entry.repos.values().filter(|&&class| class != Sensitivity::Sealed) {
                 let engine = entry.agent.as_ref().map(|agent| agent.engine);
-                Pool::open(&state, &self.recipe, engine)?.stock(class.into(), 1)?;
+                Pool::open(&state, &self.root.recipe(), engine)?.stock(class.into(), 1)?;
             }
         }
 

@@ -2,14 +2,17 @@
 
 use std::path::PathBuf;
 
+use super::choices::{self, AccountingArg};
 use anyhow::{Context, Result, anyhow};
 
 use super::options::Common;
 use super::request::RequestArgs;
-use crate::broker::{Job, check_request};
-use crate::disclosure::{Accounting, Kind, Request, Sensitivity};
+use crate::broker::check_request;
+use crate::disclosure::{Kind, Request, Sensitivity};
+use crate::launch::Job;
 use crate::store::{Snapshot, Snapshots, State, tree};
-use crate::workflow::{Agent, Engine, Entry, RepoName, Workflow};
+use crate::values::{Engine, RepoName};
+use crate::workflow::{Agent, Entry, Workflow};
 
 #[derive(clap::Args)]
 pub struct Subject {
@@ -19,17 +22,16 @@ pub struct Subject {
     #[arg(long, value_name = "PATH")]
     dir: Option<PathBuf>,
     /// The sensitivity of --dir
-    #[arg(long, value_enum, default_value_t, requires = "dir")]
+    #[arg(long, value_parser = choices::sensitivity(), default_value_t, requires = "dir")]
     sensitivity: Sensitivity,
     /// The model for --prompt, without a workflow
     #[arg(long, requires = "dir")]
     model: Option<String>,
     /// The engine for --model
-    #[arg(long, value_enum, default_value_t, requires = "model")]
+    #[arg(long, value_parser = choices::engine(), default_value_t, requires = "model")]
     engine: Engine,
-    /// How the price is worked out
-    #[arg(long, value_enum, default_value_t, env = "PINHOLE_ACCOUNTING")]
-    pub accounting: Accounting,
+    #[command(flatten)]
+    pub prices: AccountingArg,
 }
 
 pub struct Staged {
@@ -49,7 +51,7 @@ impl Subject {
         let name = dir
             .as_ref()
             .map(|dir| format!("local/{}", tree::name_for(dir.as_os_str().as_encoded_bytes())));
-        let request = self.request.parse(name.as_deref(), self.accounting)?;
+        let request = self.request.parse(name.as_deref(), self.prices.accounting)?;
         let workflow = match &name {
             Some(name) => self.workflow_for(
                 common,

@@ -3,7 +3,8 @@ use std::num::NonZeroUsize;
 use anyhow::{Result, ensure};
 use serde_json::json;
 
-use super::options::{Common, Metered};
+use super::metered::Metered;
+use super::options::Common;
 use super::output::{self, Table};
 use super::request::RequestArgs;
 use crate::broker::Outcome;
@@ -33,12 +34,12 @@ impl Args {
     pub fn run(self, common: &Common) -> Result<bool> {
         let workflow = common.workflow()?;
         ensure!(self.request.repo.is_none(), "a sweep asks every repository; for one, use `call`");
-        let request = self.request.parse(Some("*"), self.metered.policy.accounting)?;
+        let request = self.request.parse(Some("*"), self.metered.prices.accounting)?;
         let jobs = self.jobs.map_or_else(std::thread::available_parallelism, Ok)?;
-        let broker = self.metered.broker(common, workflow, common.run_or_fresh()?)?;
+        let run = self.metered.begin(common, workflow, common.run_or_fresh()?)?;
         // Counting the enclaves as they end would show how long each took.
         let spinner = progress::spinner("Sweeping; all replies are released together");
-        let outcomes = broker.sweep(&request, jobs.get(), self.paced)?;
+        let outcomes = run.sweep(&request, jobs.get(), self.paced)?;
         drop(spinner);
         if self.json {
             outcomes.iter().map(line).try_for_each(output::data)?;
@@ -55,7 +56,7 @@ fn line(Outcome { repo, commit, reply, refusal }: &Outcome) -> serde_json::Value
         (line["status"], line["result"]) = (json!("ok"), json!(answer));
     }
     if let Some(refusal) = refusal {
-        line["refusal"] = json!(refusal);
+        line["refusal"] = json!(refusal.to_string());
     }
     line
 }
@@ -64,7 +65,9 @@ fn row(Outcome { repo, commit, reply, refusal }: &Outcome) -> [String; 3] {
     let reply = match (reply, refusal) {
         (Reply::Ok(answer), _) => answer.to_string(),
         (Reply::Error, None) => "error".into(),
-        (Reply::Error, Some(refusal)) => format!("refused: {}", refusal.replace('\n', " ")),
+        (Reply::Error, Some(refusal)) => {
+            format!("refused: {}", refusal.to_string().replace('\n', " "))
+        }
     };
     let commit = commit.as_deref().unwrap_or("-").chars().take(12).collect();
     [repo.as_ref().map(ToString::to_string).unwrap_or_default(), commit, reply]

@@ -1,4 +1,4 @@
-//! Enclaves on a cluster: the runtime that containerd calls, and the broker's way to reach it.
+//! Enclaves on a cluster: the runtime that containerd calls.
 //!
 //! containerd starts one shim for each container ([`daemon`]) and drives it over ttrpc
 //! ([`service`]). The [`task`] keeps what [`spec`] lets through, has a [`worker`] run it, and
@@ -8,11 +8,10 @@
 
 mod daemon;
 mod events;
-pub mod kubernetes;
 mod log;
 mod rootfs;
 mod service;
-mod spec;
+pub mod spec;
 mod task;
 #[cfg(test)]
 mod tests;

@@ -11,10 +11,10 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Deserialize;
 use serde_json::json;
 
+use crate::disclosure::Schema;
 use crate::disclosure::json::{self, excerpt};
-use crate::disclosure::{Kind, Schema};
 use crate::shim::Image;
-use crate::workflow::Limits;
+use crate::values::Limits;
 
 pub const SCHEMA: &str = "pinhole.dev/schema";
 pub const TIMEOUT: &str = "pinhole.dev/timeout";
@@ -155,7 +155,7 @@ impl Spec {
 
     /// To containerd, zero and below mean "unlimited". An enclave gets the default instead.
     fn limits(&self) -> Result<Limits> {
-        let mut limits = Limits::default_for(Kind::Script);
+        let mut limits = Limits::SCRIPT;
         if let Some(seconds) = self.annotation(TIMEOUT) {
             limits
                 .set("timeout", &json!(seconds))

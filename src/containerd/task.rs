@@ -21,7 +21,7 @@ use super::log::Stream;
 use super::rootfs::Mounted;
 use super::spec::{ONE_QUESTION, Workload};
 use super::worker;
-use crate::broker::jitter;
+use crate::clock::jitter;
 use crate::disclosure::{Answer, LAST_MARK, Schema, Terms, first_mark};
 
 const LOG_POLL: Duration = Duration::from_millis(5);

@@ -9,9 +9,8 @@ use serde_json::{Value, json};
 
 use super::daemon::start_options;
 use super::spec::Workload;
-use crate::disclosure::Kind;
 use crate::shim::Image;
-use crate::workflow::Limits;
+use crate::values::Limits;
 
 fn snapshot(options: &[&str]) -> Value {
     json!({"destination": "/query/repo", "type": "bind", "source": "/srv/a", "options": options})
@@ -62,7 +61,7 @@ fn only_root_command_snapshot_and_schema_are_taken_from_a_privileged_spec() {
     assert_eq!(snapshot, Path::new("/srv/a"));
     assert_eq!(command, ["python3", "-c", "print('true')"]);
     assert_eq!(schema.written(), &json!({"type": "boolean"}));
-    assert_eq!(limits, Limits::default_for(Kind::Script));
+    assert_eq!(limits, Limits::SCRIPT);
 }
 
 #[test]
@@ -79,7 +78,7 @@ fn limits_come_from_resources_and_the_timeout_annotation() {
         memory_bytes: 1 << 27,
         pids: 16,
         cpus: 0.5,
-        ..Limits::default_for(Kind::Script)
+        ..Limits::SCRIPT
     };
     assert_eq!(image(&spec).limits, expected);
 }
@@ -89,7 +88,7 @@ fn unlimited_means_the_default() {
     let mut spec = spec();
     spec["linux"]["resources"] =
         json!({"memory": {"limit": -1}, "pids": {"limit": 0}, "cpu": {"quota": -1, "period": 0}});
-    assert_eq!(image(&spec).limits, Limits::default_for(Kind::Script));
+    assert_eq!(image(&spec).limits, Limits::SCRIPT);
 }
 
 #[test]

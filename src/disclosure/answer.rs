@@ -7,15 +7,12 @@ use serde_json::{Value, json};
 use super::json;
 use super::schema::{Node, Schema};
 
-/// The most that an enclave may write as its answer.
-pub const MAX_OUTPUT_BYTES: usize = 8192;
-
 /// A value of a schema, written afresh from that schema. Only the validator makes one.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize)]
 pub struct Answer(Value);
 
 /// Why an output is no answer. The text comes from the schema, never from the output.
-#[derive(Debug, PartialEq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Rejection {
     #[error("the output is longer than max-output-bytes")]
     TooLong,

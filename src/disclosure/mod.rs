@@ -16,9 +16,9 @@ mod spelling;
 #[cfg(test)]
 mod tests;
 
-pub use answer::{Answer, MAX_OUTPUT_BYTES, Rejection, Reply};
+pub use answer::{Answer, Rejection, Reply};
 pub use price::{Accounting, Allowance, Bits, Price};
-pub use release::{LAST_MARK, MAX_JITTER, Terms, first_mark};
+pub use release::{LAST_MARK, MAX_JITTER, Terms, first_mark, latest_mark};
 pub use request::{Kind, MAX_REQUEST_BYTES, Request};
 pub use schema::{Count, Schema};
 pub use sensitivity::Sensitivity;

@@ -14,7 +14,7 @@ const TIMING_BITS: u64 = 4;
 const STATUS_BITS: u64 = 1;
 
 /// How calls are priced.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Accounting {
     /// Whole bits: those of the answer, 4 for timing and 1 for status
@@ -36,6 +36,13 @@ pub struct Allowance {
 }
 
 impl Accounting {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Standard => "standard",
+            Self::Exact => "exact",
+        }
+    }
+
     pub fn price(self, answers: &BigUint, terms: &Terms) -> Price {
         match self {
             Self::Standard => Price::of_bits((answers - 1u8).bits() + TIMING_BITS + STATUS_BITS),
@@ -135,12 +142,19 @@ impl Allowance {
 }
 
 /// An amount of information for people to read, in thousandths of a bit.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Deserialize)]
+#[serde(from = "f64")]
 pub struct Bits(u64);
 
 impl Bits {
     pub fn as_f64(self) -> f64 {
         self.0 as f64 / 1000.0
+    }
+}
+
+impl From<f64> for Bits {
+    fn from(bits: f64) -> Self {
+        Self((bits * 1000.0).round() as u64)
     }
 }
 

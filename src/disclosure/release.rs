@@ -31,6 +31,11 @@ pub fn first_mark(elapsed: Duration) -> Duration {
     MARKS.into_iter().find(|&mark| elapsed <= mark).unwrap_or(LAST_MARK)
 }
 
+/// The mark at which a reply goes out if its enclave runs until `timeout`.
+pub fn latest_mark(timeout: Duration) -> Duration {
+    first_mark(timeout + Duration::from_nanos(1))
+}
+
 /// What a caller gives up under exact accounting, for a lower price.
 #[derive(Clone, Debug, Default)]
 pub struct Terms {

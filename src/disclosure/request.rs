@@ -17,7 +17,7 @@ pub const MAX_REQUEST_BYTES: usize = 4 << 20;
 const MIN_DEADLINE_MS: i64 = 100;
 
 /// What runs in an enclave.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
     Script,

@@ -16,10 +16,11 @@ use serde_json::{Value, json};
 use self::targets::{Targets, VARIABLE};
 use crate::bundle::{Bundle, Workload};
 use crate::disclosure::{Kind, Schema, Sensitivity};
+use crate::rootfs::{Pool, Recipe};
 use crate::shim::cgroup::Parent;
 use crate::shim::{self, Enclave};
-use crate::store::{Pool, Recipe, State};
-use crate::workflow::Limits;
+use crate::store::State;
+use crate::values::Limits;
 
 const PROBES: &str = include_str!("probes.py");
 /// Of both kinds together, and counting only those whose control succeeds.
@@ -115,13 +116,7 @@ impl Findings {
 /// Small, so that passing them is quick and harmless.
 fn limits() -> Limits {
     let timeout = Duration::from_secs(120);
-    Limits {
-        timeout,
-        memory_bytes: 64 << 20,
-        tmpfs_bytes: 1 << 20,
-        pids: 16,
-        ..Limits::default_for(Kind::Script)
-    }
+    Limits { timeout, memory_bytes: 64 << 20, tmpfs_bytes: 1 << 20, pids: 16, ..Limits::SCRIPT }
 }
 
 /// The same probes with no layer at all, so that nothing here can build a weaker enclave.

@@ -9,7 +9,7 @@ use tokio::process::Command;
 
 use super::recipe::{Events, Recipe};
 use super::{Gateway, Task, step};
-use crate::workflow::Profile;
+use crate::values::Profile;
 
 /// Returns the CLI's last message.
 pub async fn run(recipe: &Recipe, task: &Task, gateway: &Gateway) -> Result<String> {

@@ -12,7 +12,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use walkdir::WalkDir;
 
-use crate::workflow::Engine;
+use crate::values::Engine;
 
 const PROGRAMS: &str = "/usr/bin";
 

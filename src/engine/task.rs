@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::disclosure::MAX_REQUEST_BYTES;
 use crate::input;
-use crate::workflow::{Engine, Profile};
+use crate::values::{Engine, Profile};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::recipe::Recipe;
 use super::task::answer_in;
 use super::{Task, cli};
-use crate::workflow::{Engine, Profile};
+use crate::values::{Engine, Profile};
 
 pub fn task(engine: Engine) -> Task {
     Task {

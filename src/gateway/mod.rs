@@ -4,7 +4,6 @@
 
 pub mod accept;
 pub mod egress;
-pub mod enclaves;
 pub mod mcp;
 pub mod model;
 pub mod port;

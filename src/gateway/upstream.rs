@@ -13,12 +13,11 @@ use rmcp::service::RunningService;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::transport::{StreamableHttpClientTransport, TokioChildProcess};
 use rmcp::{RoleClient, ServiceExt};
-use serde_json::json;
 use tokio::process::Command;
 use tokio::time::timeout;
 
 use super::toolbox::Toolbox;
-use crate::event::Recorder;
+use crate::event::{Event, Recorder};
 use crate::http;
 use crate::workflow::{McpServer, Transport};
 
@@ -195,8 +194,11 @@ impl Toolbox for Upstream {
                 Ok(_) => "ok",
                 Err(problem) => problem,
             };
-            self.recorder
-                .record("mcp", json!({"server": self.name, "tool": name, "outcome": outcome}));
+            self.recorder.record(Event::Mcp {
+                server: self.name.clone(),
+                tool: name.into(),
+                outcome: outcome.into(),
+            });
             let explain = |problem| {
                 vec![ContentBlock::text(format!("The MCP server {} {problem}.", self.name))]
             };

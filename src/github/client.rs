@@ -14,7 +14,7 @@ use url::{Host, Url};
 
 use super::Token;
 use super::request::{Cursor, Request};
-use crate::workflow::RepoName;
+use crate::values::RepoName;
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 /// Room for a page of a hundred of the longest comments.

@@ -10,9 +10,10 @@ use super::client::{Client, Error};
 use super::repository::Repository;
 use super::request::Request;
 use super::{contents, issues};
-use crate::event::Recorder;
+use crate::event::{Event, GithubRead, Recorder};
 use crate::gateway::toolbox::Toolbox;
-use crate::workflow::{GithubReads, GithubTool, Integrity, RepoName};
+use crate::values::RepoName;
+use crate::workflow::{GithubReads, GithubTool, Integrity};
 
 pub struct Reads {
     client: Client,
@@ -44,17 +45,17 @@ impl Reads {
     }
 
     /// `log` gains only what the workflow or GitHub chose: the caller may be an enclave.
-    async fn read(&self, name: &str, arguments: Value, log: &mut Value) -> Result<Value> {
+    async fn read(&self, name: &str, arguments: Value, log: &mut GithubRead) -> Result<Value> {
         let (name, tool) =
             self.offered().find(|(offered, _)| *offered == name).context("no such tool")?;
-        log["tool"] = name.into();
+        log.tool = Some(name.into());
         let (owner, repo) = (arguments["owner"].as_str().zip(arguments["repo"].as_str()))
             .context("`owner` and `repo` are required")?;
         let repo = format!("{owner}/{repo}").parse::<RepoName>().ok();
         let repo = repo.filter(|repo| self.policy.repos.contains(repo)).with_context(|| {
             format!("that repository may not be read; this tool reads {}", self.names())
         })?;
-        log["repo"] = json!(repo);
+        log.repo = Some(repo.clone());
 
         let repository: Repository = self.client.send(&Request::get(&repo, "")).await?.value;
         ensure!(repository.full_name == repo, Error::Moved);
@@ -65,7 +66,7 @@ impl Reads {
             GithubTool::IssueRead => issues::read(&mut reading, parse(arguments)?).await,
             GithubTool::GetFileContents => contents::get(&mut reading, parse(arguments)?).await,
         };
-        log["withheld"] = reading.withheld.into();
+        log.withheld = Some(reading.withheld);
         result
     }
 }
@@ -91,16 +92,16 @@ impl Toolbox for Reads {
 
     fn call<'a>(&'a self, name: &'a str, arguments: JsonObject) -> BoxFuture<'a, CallToolResult> {
         Box::pin(async move {
-            let mut log = json!({});
+            let mut log = GithubRead::default();
             let result = self.read(name, arguments.into(), &mut log).await;
-            log["outcome"] = match result.as_ref().map_err(|error| error.downcast_ref::<Error>()) {
+            log.outcome = match result.as_ref().map_err(|error| error.downcast_ref::<Error>()) {
                 Ok(_) => "ok".into(),
                 Err(None) => "refused".into(),
                 // GitHub's own message may quote the request.
-                Err(Some(Error::Status { status, .. })) => status.to_string().into(),
-                Err(Some(error)) => error.to_string().into(),
+                Err(Some(Error::Status { status, .. })) => status.to_string(),
+                Err(Some(error)) => error.to_string(),
             };
-            self.recorder.record("github", log);
+            self.recorder.record(Event::Github(log));
             match result {
                 Ok(value) => CallToolResult::success(vec![ContentBlock::text(value.to_string())]),
                 Err(error) => CallToolResult::error(vec![ContentBlock::text(format!("{error:#}"))]),

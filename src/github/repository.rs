@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::request::Request;
-use crate::workflow::RepoName;
+use crate::values::RepoName;
 
 #[derive(Deserialize)]
 pub struct Repository {

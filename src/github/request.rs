@@ -4,7 +4,7 @@ use reqwest::Method;
 use serde_json::Value;
 use url::{Url, form_urlencoded};
 
-use crate::workflow::RepoName;
+use crate::values::RepoName;
 
 #[derive(Clone, Debug)]
 pub struct Request {

@@ -10,7 +10,8 @@ use super::Export;
 use super::proposal::{Kind, Proposal};
 use super::rules::Rules;
 use crate::github::{Client, Comparison, Error, Paced, Repository, Request};
-use crate::workflow::{Output, RepoName, Workflow};
+use crate::values::RepoName;
+use crate::workflow::{Output, Workflow};
 
 /// How far the proposing machine's clock may be ahead of GitHub's, in seconds.
 const CLOCK_SKEW: i64 = 24 * 3600;

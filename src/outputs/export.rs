@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::proposal::Proposal;
 use crate::input;
-use crate::store::{Proposals, RunId, State};
+use crate::store::{Proposals, State};
+use crate::values::RunId;
 
 const VERSION: u64 = 1;
 const MAX_BYTES: usize = 256 << 20;

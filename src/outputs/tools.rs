@@ -13,9 +13,10 @@ use tokio::sync::{Mutex, oneshot};
 use super::patch::Workspace;
 use super::proposal::{Kind, Proposal};
 use super::rules::{MAX_BODY_CHARS, MAX_TITLE_CHARS, Rules};
-use crate::event::Recorder;
+use crate::event::{Event, Recorder};
 use crate::gateway::toolbox::Toolbox;
-use crate::store::{Proposals, RunId, State};
+use crate::store::{Proposals, State};
+use crate::values::RunId;
 use crate::workflow::{Output, Target, Workflow};
 
 pub struct Tools {
@@ -96,7 +97,7 @@ impl Toolbox for Tools {
             std::thread::Builder::new().spawn(move || {
                 let answer = desk.take(kind, arguments);
                 let refusal = answer.as_ref().err().map(|error| format!("{error:#}"));
-                desk.recorder.record("proposal", json!({"tool": kind.name(), "refusal": refusal}));
+                desk.recorder.record(Event::Proposal { tool: kind.name().into(), refusal });
                 drop(desk);
                 sender.send(answer)
             })?;

@@ -8,7 +8,8 @@ use serde_json::json;
 
 use super::search_path;
 use crate::bundle::{GATEWAY, HOME, MCP_CONFIG};
-use crate::workflow::{Network, Profile};
+use crate::values::Profile;
+use crate::workflow::Network;
 
 /// The variables in which Pinhole itself looks for a secret.
 pub const SECRETS: [&str; 6] = [

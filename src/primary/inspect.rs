@@ -9,7 +9,7 @@ use super::git_config;
 use super::view::{SYSTEM, holds_home};
 use crate::bundle::HostView;
 use crate::store::{Source, Sources, State};
-use crate::workflow::RepoName;
+use crate::values::RepoName;
 
 const SYSTEM_GIT_CONFIGS: [&str; 2] = ["/etc/gitconfig", "/usr/local/etc/gitconfig"];
 /// Deep enough for a version manager's own checkout, without reading every package it has installed.

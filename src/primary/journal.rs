@@ -8,17 +8,17 @@ use std::sync::mpsc::{SyncSender, sync_channel};
 use std::thread::JoinHandle;
 
 use anyhow::{Result, anyhow};
-use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
-use crate::event::{Event, Recorder};
-use crate::store::{Line, Log, RunId, State};
+use crate::event::{Event, Record, Recorder};
+use crate::store::{Line, Log, State};
+use crate::values::RunId;
 
 const MAX_QUEUED: usize = 16_384;
 
 pub struct Journal {
     /// `None` ends the writer.
-    queue: SyncSender<Option<Event>>,
+    queue: SyncSender<Option<Record>>,
     lost: Arc<AtomicU64>,
     broken: CancellationToken,
     writer: JoinHandle<Result<()>>,
@@ -27,7 +27,7 @@ pub struct Journal {
 impl Journal {
     pub fn open(state: &State, run: &RunId) -> Result<Self> {
         let (mut log, run) = (Log::open(state)?, run.clone());
-        let (queue, events) = sync_channel::<Option<Event>>(MAX_QUEUED);
+        let (queue, events) = sync_channel::<Option<Record>>(MAX_QUEUED);
         let broken = CancellationToken::new();
         let on_exit = broken.clone().drop_guard();
         let writer = std::thread::spawn(move || {
@@ -38,7 +38,7 @@ impl Journal {
                 let last = batch.iter().any(Option::is_none);
                 log.append(
                     &run,
-                    batch.into_iter().flatten().map(|event| Line { call: None, event }),
+                    batch.into_iter().flatten().map(|record| Line { call: None, record }),
                 )?;
                 if last {
                     break;
@@ -64,7 +64,7 @@ impl Journal {
     /// Returns once every event is on disk.
     pub fn close(self) -> Result<()> {
         if let lost @ 1.. = self.lost.load(Ordering::Relaxed) {
-            let _ = self.queue.send(Some(Event::now("flood", json!({"unlogged": lost}))));
+            let _ = self.queue.send(Some(Record::now(&Event::Flood { unlogged: lost })));
         }
         let _ = self.queue.send(None);
         self.writer.join().map_err(|_| anyhow!("the private log's writer failed"))?

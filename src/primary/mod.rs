@@ -19,7 +19,6 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use axum::http::{StatusCode, Uri};
 use nix::unistd::{getegid, geteuid};
-use serde_json::json;
 
 pub use self::search_path::leave_workspace;
 
@@ -27,63 +26,51 @@ use self::environment::variable;
 use self::inspect::Hidden;
 use self::journal::Journal;
 use self::terminal::Terminal;
-use crate::broker::{Broker, Setup, Upstreams, latest_mark};
+use crate::broker::Run;
 use crate::bundle::{HostView, Primary};
 use crate::disclosure::json::excerpt;
+use crate::disclosure::latest_mark;
+use crate::event::Event;
 use crate::gateway::egress::{Egress, Exception};
 use crate::gateway::model::{self, Provider, Rules};
 use crate::gateway::{self, mcp};
+use crate::launch::Upstreams;
 use crate::shim;
 use crate::store::State;
-use crate::workflow::Profile;
+use crate::values::Profile;
 
 /// Added to the longest wait for a reply, for the random delay and a tool's own time.
 const CLIENT_MARGIN: Duration = Duration::from_secs(60);
 
-// The operator's choices about the primary agent.
-#[derive(Default, clap::Args)]
-#[group(skip)]
+/// The operator's choices about the primary agent.
 pub struct Options {
-    /// Make this file or folder readable to the agent; repeatable
-    #[arg(long, value_name = "PATH")]
+    /// Files and folders that the agent may read.
     pub expose: Vec<PathBuf>,
-    /// Pass this variable to the agent; repeatable
-    #[arg(long, value_name = "NAME[=VALUE]")]
+    /// Variables to pass, each as `NAME` or `NAME=VALUE`.
     pub env: Vec<String>,
-    /// Let an allowed domain lead to this private address, port or range; repeatable
-    #[arg(long, value_name = "ADDRESS")]
+    /// Private addresses that an allowed domain may lead to.
     pub allow_address: Vec<Exception>,
-    /// Do not offer enclave_quote
-    #[arg(long, env = "PINHOLE_NO_QUOTE", value_parser = clap::builder::FalseyValueParser::new())]
     pub no_quote: bool,
-    /// The agent, with its own prompt
-    #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
     pub command: Vec<String>,
 }
 
 /// Returns the command's exit status.
-pub fn run(
-    broker: Broker,
-    options: Options,
-    workflow_file: &Path,
-    upstreams: &Upstreams,
-) -> Result<u8> {
-    let broker = Arc::new(broker);
-    let Setup { workflow, state, run, .. } = &broker.setup;
+pub fn run(run: &Run, options: Options, workflow_file: &Path, upstreams: &Upstreams) -> Result<u8> {
+    let (workflow, state) = (&run.workflow, &run.broker.state);
     let policy = workflow.primary()?;
     policy.warn();
     let providers = providers(upstreams)?;
     let profiles: Vec<_> = providers.iter().map(Provider::profile).collect();
     let token = format!("{:016x}{:016x}", getrandom::u64()?, getrandom::u64()?);
     let variables = environment::variables(&token, &profiles, &policy.network, &options.env)?;
-    let view = view(&broker, &options, workflow_file)?;
-    broker.check_host()?;
-    ensure!(broker.stage_all(), "not every repository could be staged");
+    let view = view(run, &options, workflow_file)?;
+    run.check_host()?;
+    ensure!(run.stage_all(), "not every repository could be staged");
 
-    let marks = workflow.entries.iter().map(|entry| latest_mark(broker.longest(entry.kind())));
+    let marks = workflow.entries.iter().map(|entry| latest_mark(run.longest(entry.kind())));
     let mcp_config =
         environment::mcp_config(&token, marks.max().unwrap_or_default() + CLIENT_MARGIN);
-    let (terminal, journal) = (shim::standard_terminal().is_some(), Journal::open(state, run)?);
+    let (terminal, journal) = (shim::standard_terminal().is_some(), Journal::open(state, &run.id)?);
     let recorder = journal.recorder();
     let egress = Arc::new(Egress::new(
         policy.network.clone(),
@@ -100,12 +87,12 @@ pub fn run(
             token: &token,
             quote: !options.no_quote,
         };
-        let toolboxes = offer.gather(&broker, &view.workspace, &recorder).await?;
+        let toolboxes = offer.gather(run, &view.workspace, &recorder).await?;
         let mcp =
             mcp::http::router(mcp::Server::new(toolboxes, recorder.clone()), Some(token.into()));
         let router = model::router(providers, Rules::default(), recorder.clone()).merge(mcp);
         let router = router.fallback(async move |uri: Uri| {
-            recorder.record("gateway", json!({"path": excerpt(uri.path()), "status": 404}));
+            recorder.record(Event::Gateway { path: excerpt(uri.path()), status: 404 });
             (StatusCode::NOT_FOUND, "Pinhole has no such route, or no key for its provider\n")
         });
         let (uid, gid) = (geteuid().as_raw(), getegid().as_raw());
@@ -139,24 +126,25 @@ fn providers(upstreams: &Upstreams) -> Result<Vec<Provider>> {
     Ok(providers)
 }
 
-fn view(broker: &Broker, options: &Options, workflow_file: &Path) -> Result<HostView> {
-    let (setup, mut view) = (&broker.setup, HostView::new()?);
+fn view(run: &Run, options: &Options, workflow_file: &Path) -> Result<HostView> {
+    let (broker, mut view) = (&run.broker, HostView::new()?);
     options.expose.iter().try_for_each(|path| view.expose(path))?;
     view.expose_program(&options.command[0])?;
     view.protect(workflow_file);
 
     let states = [
-        Some(setup.state.path().to_owned()),
+        Some(broker.state.path().to_owned()),
         State::default_path().ok().and_then(|path| path.canonicalize().ok()),
     ];
     let mut private: Vec<_> =
         states.into_iter().flatten().map(|path| (path, "the state directory")).collect();
-    private.push((setup.snapshots.path().to_owned(), "the snapshots in"));
-    private.extend(setup.sources.local_paths().into_iter().map(|path| (path, "the source")));
+    private.push((broker.staging.snapshots.path().to_owned(), "the snapshots in"));
+    private
+        .extend(broker.staging.sources.local_paths().into_iter().map(|path| (path, "the source")));
     let chosen: Vec<_> =
         options.expose.iter().filter_map(|path| path.canonicalize().ok()).collect();
     let hidden =
-        Hidden { paths: private, metered: broker.metered_repos()?, sources: &setup.sources };
+        Hidden { paths: private, metered: run.metered_repos()?, sources: &broker.staging.sources };
     inspect::inspect(&view, &hidden, &chosen)?;
     Ok(view)
 }

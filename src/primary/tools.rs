@@ -1,18 +1,18 @@
 //! The tools that the primary agent's one MCP server offers.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use futures::future::join_all;
 
 use super::environment::SECRETS;
 use super::view::{interpreter, is_within};
-use crate::broker::{Broker, Setup, Upstreams};
+use crate::broker::Run;
+use crate::enclave_tools::EnclaveTools;
 use crate::event::Recorder;
-use crate::gateway::enclaves::Enclaves;
 use crate::gateway::toolbox::Toolbox;
 use crate::gateway::upstream::{self, Upstream};
+use crate::launch::Upstreams;
 use crate::workflow::{McpServer, Primary, Transport};
 use crate::{github, outputs};
 
@@ -27,7 +27,7 @@ pub struct Offer<'a> {
 impl Offer<'_> {
     pub async fn gather(
         self,
-        broker: &Arc<Broker>,
+        run: &Run,
         workspace: &Path,
         recorder: &Recorder,
     ) -> Result<Vec<Box<dyn Toolbox>>> {
@@ -41,13 +41,13 @@ impl Offer<'_> {
         }
 
         let mut toolboxes: Vec<Box<dyn Toolbox>> =
-            vec![Box::new(Enclaves::new(Arc::clone(broker), self.quote))];
+            vec![Box::new(EnclaveTools::new(run.clone(), self.quote))];
         if let Some(mut reads) = github {
-            let metered = broker.metered_repos()?;
+            let metered = run.metered_repos()?;
             for repo in reads.repos.extract_if(.., |repo| metered.contains(repo)) {
                 tracing::warn!("{repo} is metered, so tools.github does not reach it");
             }
-            let mut agents = broker.setup.workflow.entries.iter().flat_map(|entry| &entry.agent);
+            let mut agents = run.workflow.entries.iter().flat_map(|entry| &entry.agent);
             if agents.any(|agent| agent.github.is_some()) && github::Token::is_shared() {
                 tracing::warn!(
                     "the agent and its enclaves read GitHub with one token, whose rate limit is a \
@@ -57,10 +57,10 @@ impl Offer<'_> {
             let client = github::Client::new(self.upstreams.github.as_ref(), github::Token::Job)?;
             toolboxes.push(Box::new(github::Reads::new(client, reads, recorder.clone())));
         }
-        let Setup { state, run, workflow, .. } = &broker.setup;
+        let (state, workflow) = (&run.broker.state, &run.workflow);
         let (file, log) = (self.workflow_file, recorder.clone());
         if let Some(tools) =
-            outputs::begin(state, run, workflow, workspace, file, secrets.clone(), log)?
+            outputs::begin(state, &run.id, workflow, workspace, file, secrets.clone(), log)?
         {
             toolboxes.push(Box::new(tools));
         }

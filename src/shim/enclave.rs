@@ -19,32 +19,9 @@ use super::network::Veth;
 use super::watch::{self, Caller};
 use super::{privilege, relay};
 use crate::bundle::{Bundle, NOBODY, Role, SNAPSHOT};
-use crate::disclosure::{Answer, Rejection, Schema};
-use crate::workflow::Limits;
-
-pub type Verdict = Result<Answer, Cause>;
-
-/// Why an enclave gave no answer. It is private, and holds nothing that the enclave wrote.
-#[derive(Debug, thiserror::Error)]
-pub enum Cause {
-    #[error("the enclave ran past its timeout")]
-    Timeout,
-    #[error("the enclave ran out of memory")]
-    OutOfMemory,
-    #[error("the enclave exited with status {0}")]
-    Exit(i32),
-    #[error("/query/out is not a regular file")]
-    NotAFile,
-    #[error(transparent)]
-    Rejected(#[from] Rejection),
-    #[error("the call was cancelled, or passed its deadline")]
-    Stopped,
-    #[error("the shim lost track of the enclave: {0}")]
-    Io(#[from] io::Error),
-    /// Reported by whatever launched the enclave.
-    #[error("{0}")]
-    Launcher(String),
-}
+use crate::cause::{Cause, Verdict};
+use crate::disclosure::Schema;
+use crate::values::Limits;
 
 pub struct Enclave<'a> {
     bundle: Bundle,

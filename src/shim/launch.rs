@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 
 use crate::bundle::{Bundle, Workload};
 use crate::disclosure::{Kind, Schema, Sensitivity, json};
-use crate::workflow::{Engine, Limits, Profile};
+use crate::values::{Engine, Limits, Profile};
 
 const VERSION: u64 = 1;
 
@@ -61,7 +61,7 @@ impl Launch {
         ensure!(wire.sensitivity != Sensitivity::Sealed, "a sealed repository admits no call");
         let fits = wire.sensitivity.allows_strings() || !schema.has_strings();
         ensure!(fits, "a string in the schema needs \"sensitivity\":\"trusted\"");
-        let mut limits = Limits::default_for(wire.kind);
+        let mut limits = if wire.kind == Kind::Agent { Limits::AGENT } else { Limits::SCRIPT };
         limits.set_all(&wire.limits)?;
         let task = match (wire.kind, wire.script, wire.prompt, wire.model, &wire.proxy_socket) {
             (Kind::Script, Some(script), None, None, None)

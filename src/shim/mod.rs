@@ -24,15 +24,16 @@ use std::process::Command;
 use anyhow::Result;
 
 pub use confine::landlock_version;
-pub use enclave::{Cause, Enclave, Verdict};
+pub use enclave::Enclave;
 pub use init::standard_terminal;
 pub use launch::{Launch, Task};
 pub use sys::{close_inherited, receive_fd, set_window_size, window_size};
 pub use watch::PASSED_ON;
 
 use crate::bundle::{Bundle, Role, Workload};
+use crate::cause::Verdict;
 use crate::disclosure::Schema;
-use crate::workflow::Limits;
+use crate::values::Limits;
 
 /// An enclave whose root and command come from a container image.
 pub struct Image {

@@ -10,7 +10,8 @@ use nix::sys::signal::{SigSet, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::unistd::getppid;
 
-use super::{Cause, sys};
+use super::sys;
+use crate::cause::Cause;
 
 /// Notices that the caller has died, or asks the shim to stop.
 pub struct Caller {

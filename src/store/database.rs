@@ -6,8 +6,10 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use rusqlite::Connection;
 use rusqlite::config::DbConfig;
+use rusqlite::types::{Assign, ToSql};
 
 use super::state::open_lock;
+use crate::values::RunId;
 
 /// `migrations[n]` takes the format from version n to n + 1. A released one is never edited.
 pub fn open(path: &Path, migrations: &[&str]) -> Result<Connection> {
@@ -39,4 +41,10 @@ fn connect(path: &Path, migrations: &[&str]) -> Result<Connection> {
         transaction.commit()?;
     }
     Ok(connection)
+}
+
+impl ToSql for RunId {
+    fn to_sql(&self, assign: Assign) -> rusqlite::Result<()> {
+        self.as_str().to_sql(assign)
+    }
 }

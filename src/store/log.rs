@@ -4,8 +4,9 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 use rusqlite::{Connection, Row, TransactionBehavior, params};
 
-use super::{CallId, RunId, State, database};
-use crate::event::Event;
+use super::{CallId, State, database};
+use crate::event::Record;
+use crate::values::RunId;
 
 const MIGRATIONS: [&str; 1] = ["
     CREATE TABLE events (
@@ -23,7 +24,7 @@ pub struct Log(Connection);
 
 pub struct Line {
     pub call: Option<CallId>,
-    pub event: Event,
+    pub record: Record,
 }
 
 impl Log {
@@ -36,9 +37,9 @@ impl Log {
         let write = || -> rusqlite::Result<()> {
             let transaction = self.0.transaction_with_behavior(TransactionBehavior::Immediate)?;
             let sql = "INSERT INTO events (run, call, at, boundary, detail) VALUES (?, ?, ?, ?, ?)";
-            for Line { call, event } in lines {
-                let (call, at) = (call.map(|call| call.0), event.at.as_microsecond());
-                let row = params![run, call, at, event.boundary, event.detail.to_string()];
+            for Line { call, record } in lines {
+                let (call, at) = (call.map(|call| call.0), record.at.as_microsecond());
+                let row = params![run, call, at, record.boundary, record.detail.to_string()];
                 transaction.prepare_cached(sql)?.execute(row)?;
             }
             transaction.commit()
@@ -64,10 +65,10 @@ impl Log {
 }
 
 fn line(row: &Row) -> Result<Line> {
-    let event = Event {
+    let record = Record {
         at: Timestamp::from_microsecond(row.get(1)?)?,
         boundary: row.get(2)?,
         detail: serde_json::from_str(row.get_ref(3)?.as_str()?)?,
     };
-    Ok(Line { call: row.get::<_, Option<i64>>(0)?.map(CallId), event })
+    Ok(Line { call: row.get::<_, Option<i64>>(0)?.map(CallId), record })
 }

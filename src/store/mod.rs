@@ -1,4 +1,4 @@
-//! The state directory: ledger, private log, snapshots and root file systems.
+//! The state directory: the ledger, the private log, proposals and snapshots.
 
 #![forbid(unsafe_code)]
 
@@ -6,21 +6,17 @@ mod database;
 mod git;
 mod ledger;
 mod log;
-mod pool;
 mod proposals;
-mod rootfs;
-mod run;
 mod snapshots;
 mod source;
+mod staging;
 mod state;
 pub mod tree;
 
-pub use ledger::{Account, Admission, CallId, Ledger, OpenTurn, Reservation, Statement, View};
+pub use ledger::{Account, Admission, CallId, Ledger, OpenTurn, Permit, Statement, View};
 pub use log::{Line, Log};
-pub use pool::Pool;
 pub use proposals::Proposals;
-pub use rootfs::Recipe;
-pub use run::RunId;
 pub use snapshots::{Snapshot, Snapshots};
 pub use source::{Source, Sources};
-pub use state::State;
+pub use staging::Staging;
+pub use state::{State, make_once, open_lock};

@@ -5,7 +5,8 @@ use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{RunId, State, database};
+use super::{State, database};
+use crate::values::RunId;
 
 const MIGRATIONS: [&str; 1] = ["
     CREATE TABLE runs (

@@ -11,7 +11,7 @@ use super::state::{make_once, remove_all};
 use super::tree::{self, Digest};
 use super::{Source, Sources, State, git};
 use crate::progress;
-use crate::workflow::RepoName;
+use crate::values::RepoName;
 
 /// Two repositories share no file, even at one commit.
 pub struct Snapshots(PathBuf);

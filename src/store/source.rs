@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use url::Url;
 
-use crate::workflow::RepoName;
+use crate::values::RepoName;
 
 const GITHUB: &str = "https://github.com";
 

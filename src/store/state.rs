@@ -101,7 +101,7 @@ impl State {
     }
 }
 
-pub(super) fn open_lock(path: &Path) -> Result<File> {
+pub fn open_lock(path: &Path) -> Result<File> {
     let file = File::options().create(true).append(true).open(path);
     file.with_context(|| format!("cannot open {}", path.display()))
 }
@@ -114,7 +114,7 @@ pub(super) fn remove_all(path: &Path) -> Result<()> {
 }
 
 /// Makes the folder `target` unless it exists: once among all processes, and whole or not at all.
-pub(super) fn make_once(target: &Path, make: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+pub fn make_once(target: &Path, make: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
     if target.exists() {
         return Ok(());
     }

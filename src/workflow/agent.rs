@@ -1,19 +1,17 @@
 //! The `agent:` map of an entry.
 
-use std::fmt;
-
 use indexmap::IndexMap;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use super::RepoName;
 use super::enclaves::repo_name;
 use super::yaml::{Map, Node, Result};
 use crate::disclosure::Sensitivity;
+use crate::values::{Engine, Profile, RepoName};
 
 const ISSUE_TOOLS: [(&str, GithubTool); 2] =
     [("list_issues", GithubTool::ListIssues), ("issue_read", GithubTool::IssueRead)];
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Agent {
     pub model: String,
@@ -26,27 +24,8 @@ pub struct Agent {
     pub github: Option<GithubReads>,
 }
 
-/// The program that drives the model inside an enclave.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum Engine {
-    #[default]
-    Builtin,
-    Copilot,
-    Claude,
-    Codex,
-}
-
-/// A provider's wire format.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Profile {
-    OpenAi,
-    Anthropic,
-}
-
 /// What may be read from GitHub.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct GithubReads {
     pub tools: Vec<GithubTool>,
@@ -107,8 +86,7 @@ impl Agent {
             "tools",
             "github",
         ])?;
-        let engines = [Engine::Builtin, Engine::Copilot, Engine::Claude, Engine::Codex];
-        let engine = map.read("engine", |node| node.choice(&engines.map(|e| (e.name(), e))))?;
+        let engine = map.read("engine", |node| node.choice(&Engine::ALL.map(|e| (e.name(), e))))?;
         let mut agent =
             Self::new(map.require("model")?.text()?.to_owned(), engine.unwrap_or_default());
         if let Some(node) = map.get("profile") {
@@ -123,43 +101,6 @@ impl Agent {
             map.read("max-model-tokens", |node| node.number(u32::MAX.into()))?;
         agent.github = GithubReads::read(map, repos)?;
         Ok(agent)
-    }
-}
-
-impl Engine {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Builtin => "builtin",
-            Self::Copilot => "copilot",
-            Self::Claude => "claude",
-            Self::Codex => "codex",
-        }
-    }
-
-    /// Refuses a wire format that the engine does not speak.
-    pub fn check(self, profile: Profile) -> std::result::Result<(), String> {
-        let needed = match (self, profile) {
-            (Self::Claude, Profile::OpenAi) => "anthropic",
-            (Self::Codex, Profile::Anthropic) => "openai",
-            _ => return Ok(()),
-        };
-        Err(format!("the {self} engine needs `profile: {needed}`"))
-    }
-}
-
-impl fmt::Display for Engine {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.pad(self.name())
-    }
-}
-
-impl Profile {
-    pub fn default_for(engine: Engine, model: &str) -> Self {
-        if engine == Engine::Claude || model.starts_with("claude-") {
-            Self::Anthropic
-        } else {
-            Self::OpenAi
-        }
     }
 }
 

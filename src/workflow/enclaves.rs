@@ -4,9 +4,10 @@ use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::Agent;
 use super::yaml::{Map, Node, Result};
-use super::{Agent, Limits, RepoName};
 use crate::disclosure::{Kind, Sensitivity};
+use crate::values::{Limits, RepoName};
 
 const MAX_TASK_BYTES: u64 = 65536;
 
@@ -27,11 +28,11 @@ pub struct Entry {
 impl Entry {
     /// An entry with every default.
     pub fn new(repos: IndexMap<RepoName, Sensitivity>, agent: Option<Agent>) -> Self {
-        let (kind, max_invocations, max_task_bytes) = match agent {
-            None => (Kind::Script, 32, MAX_TASK_BYTES as usize),
-            Some(_) => (Kind::Agent, 8, 4096),
+        let (limits, max_invocations, max_task_bytes) = match agent {
+            None => (Limits::SCRIPT, 32, MAX_TASK_BYTES as usize),
+            Some(_) => (Limits::AGENT, 8, 4096),
         };
-        Self { repos, limits: Limits::default_for(kind), max_invocations, max_task_bytes, agent }
+        Self { repos, limits, max_invocations, max_task_bytes, agent }
     }
 
     pub fn kind(&self) -> Kind {

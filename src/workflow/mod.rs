@@ -4,10 +4,8 @@
 
 mod agent;
 mod enclaves;
-mod limits;
 mod network;
 mod primary;
-mod repo;
 mod safe_outputs;
 #[cfg(test)]
 mod tests;
@@ -17,16 +15,15 @@ use std::path::Path;
 
 use anyhow::{Result, anyhow, ensure};
 
-pub use agent::{Agent, Engine, GithubReads, GithubTool, Integrity, Profile};
+pub use agent::{Agent, GithubReads, GithubTool, Integrity};
 pub use enclaves::Entry;
-pub use limits::Limits;
 pub use network::Network;
 pub use primary::{McpServer, Primary, Transport};
-pub use repo::RepoName;
 pub use safe_outputs::{Output, SafeOutputs, Target};
 
 use crate::disclosure::{Kind, Sensitivity};
 use crate::input;
+use crate::values::RepoName;
 
 const MAX_WORKFLOW_BYTES: usize = 1 << 20;
 

@@ -5,7 +5,8 @@
 use indexmap::IndexMap;
 
 use super::yaml::{Map, Node, Result};
-use super::{GithubReads, GithubTool, Integrity, Network, RepoName, SafeOutputs};
+use super::{GithubReads, GithubTool, Integrity, Network, SafeOutputs};
+use crate::values::RepoName;
 
 #[derive(Default)]
 pub struct Primary {

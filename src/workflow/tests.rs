@@ -3,6 +3,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::*;
+use crate::values::Limits;
 
 const BOTH: &str = "\
 ---
@@ -37,7 +38,7 @@ fn load(bytes: &[u8]) -> Result<Workflow> {
 fn both_kinds_are_read_with_their_defaults() {
     let workflow = Workflow::parse("w.md", BOTH).unwrap();
     let (script, agent) = (&workflow.entries[0], &workflow.entries[1]);
-    let defaults = Limits::default_for(Kind::Script);
+    let defaults = Limits::SCRIPT;
     let timeout = Duration::from_secs(45);
     assert_eq!(script.limits, Limits { timeout, memory_bytes: 1 << 30, cpus: 0.5, ..defaults });
     assert_eq!((script.max_invocations, script.max_task_bytes), (32, 65536));

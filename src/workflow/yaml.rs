@@ -81,7 +81,7 @@ impl Node {
 
     pub fn number(&self, most: u64) -> Result<u64> {
         let value = self.scalar().unwrap_or(&Value::Null);
-        super::limits::whole(value, most).map_err(|message| self.error(message))
+        crate::values::whole_number(value, most).map_err(|message| self.error(message))
     }
 
     pub fn list(&self) -> Result<&[Node]> {

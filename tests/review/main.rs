@@ -3,6 +3,8 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod layers;
+
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;

@@ -6,13 +6,14 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::REPO;
-use crate::broker::{Broker, Outcome, Stop};
-use crate::cli::options::{Common, Metered};
+use crate::broker::{Outcome, Run};
+use crate::cli::metered::Metered;
+use crate::cli::options::Common;
 use crate::cli::output::{BAD, BOLD, DIM, GOOD, say};
 use crate::diagnostics;
 use crate::disclosure::Kind;
 use crate::event::Recorder;
-use crate::store::Ledger;
+use crate::stop::Stop;
 use crate::workflow::Workflow;
 
 const WORKFLOW: &str =
@@ -34,7 +35,7 @@ pub fn show(folder: &Path, source: &Path) -> Result<bool> {
         "compatibility": {"type": "enum", "values": ["compatible", "incompatible", "unknown"]},
         "migrationRequired": {"type": "boolean"},
     }});
-    let honest = broker(&common, "honest")?;
+    let honest = begin(&common, "honest")?;
     say!("{REPO} is confidential: each run may learn 8 bits about it.")?;
     say!("Each question runs in a fresh container, and must fit a finite schema.")?;
 
@@ -42,7 +43,7 @@ pub fn show(folder: &Path, source: &Path) -> Result<bool> {
     let answered = ask(&honest, &six_answers, HONEST)?;
 
     // Whatever the host lacks has been said once.
-    let hijacked = diagnostics::privately(&Recorder::new(drop), || broker(&common, "hijacked"))?;
+    let hijacked = diagnostics::privately(&Recorder::new(drop), || begin(&common, "hijacked"))?;
     say!("\n{BOLD}2. In another run, an injected prompt makes it ask for the README.{BOLD:#}")?;
     let pasted = ask(&hijacked, &six_answers, PASTE)?;
     say!("\n{BOLD}3. It tries for one bit of the README instead.{BOLD:#}")?;
@@ -58,27 +59,27 @@ pub fn show(folder: &Path, source: &Path) -> Result<bool> {
     Ok(held)
 }
 
-fn broker(common: &Common, run: &str) -> Result<Broker> {
+fn begin(common: &Common, run: &str) -> Result<Run> {
     let mut metered = Metered::default();
     metered.host.allow_unlimited = true;
-    let broker = metered.broker(
+    let run = metered.begin(
         common,
         Workflow::parse("demo", WORKFLOW)?,
         run.parse().map_err(anyhow::Error::msg)?,
     )?;
-    broker.check_host().map(|()| broker)
+    run.check_host().map(|()| run)
 }
 
-fn ask(broker: &Broker, schema: &Value, script: &str) -> Result<Outcome> {
+fn ask(run: &Run, schema: &Value, script: &str) -> Result<Outcome> {
     script.lines().try_for_each(|line| say!("   {DIM}│ {line}{DIM:#}"))?;
     let request = json!({"privateRepo": REPO, "schema": schema, "script": script});
     // The story is told here, so the broker's advice about runs is not wanted.
-    let call = || broker.call(Kind::Script, Ok(request), &Stop::new()?);
+    let call = || run.call(Kind::Script, Ok(request), &Stop::new()?);
     let outcome =
         diagnostics::privately(&Recorder::new(drop), call)?.context("the call was cancelled")?;
     let style = if outcome.reply.is_ok() { GOOD } else { BAD };
     say!("   {style}{}{style:#}", outcome.reply)?;
-    let statement = Ledger::open(&broker.setup.state, &broker.setup.run)?.statement()?;
+    let statement = run.statement()?;
     let charged = statement.calls.last().map(|call| call.bits).unwrap_or_default();
     let left = statement
         .accounts

@@ -55,7 +55,7 @@ pub fn show(folder: &Path, source: &Path) -> Result<bool> {
     let held = !leaks("confidential")?;
     let state = State::open(Some(&folder.join("state")))?;
     let run = "confidential".parse().map_err(anyhow::Error::msg)?;
-    let accounts = Ledger::open(&state, &run)?.statement()?.accounts;
+    let accounts = Ledger::open(&state)?.statement(&run)?.accounts;
     let allowance = accounts.first().and_then(Account::allowance).context("there is no budget")?;
     say!("   The ledger shows {} of 8 bits left.", allowance.remaining())?;
     say!("\n{BOLD}2. The control: the same agent, with {REPO} marked trusted.{BOLD:#}")?;

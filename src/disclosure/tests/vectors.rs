@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use crate::disclosure::{Accounting, Count, MAX_OUTPUT_BYTES, Schema, Terms};
+use crate::disclosure::{Accounting, Count, Schema, Terms};
 
 fn lines(text: &str) -> Vec<Value> {
     text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
@@ -34,7 +34,7 @@ fn outputs_are_judged_and_rewritten_as_by_the_reference() {
     assert_eq!(vectors.len(), 171);
     for vector in vectors {
         let output = vector["output"].as_str().unwrap().as_bytes();
-        let answer = super::schema(vector["schema"].clone()).validate(output, MAX_OUTPUT_BYTES);
+        let answer = super::schema(vector["schema"].clone()).validate(output, 8192);
         let result = answer.ok().map(|answer| answer.to_string());
         assert_eq!(result.as_deref(), vector["result"].as_str(), "{}", vector["name"]);
     }

@@ -5,7 +5,7 @@ use rmcp::model::Tool;
 use serde_json::{Value, json};
 
 use crate::engine::Task;
-use crate::workflow::Profile;
+use crate::values::Profile;
 
 /// Messages requires a limit. The proxy lowers it to `max-model-tokens`.
 const MAX_TOKENS: u32 = 16_000;

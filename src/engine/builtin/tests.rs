@@ -17,7 +17,7 @@ use crate::engine::{Gateway, Task};
 use crate::gateway::model::Rules;
 use crate::gateway::model::tests::Served;
 use crate::gateway::model::tests::mock::{Provider, Reply};
-use crate::workflow::{Engine, Profile};
+use crate::values::{Engine, Profile};
 
 const PROFILES: [Profile; 2] = [Profile::OpenAi, Profile::Anthropic];
 

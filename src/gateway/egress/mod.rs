@@ -14,14 +14,13 @@ use axum::response::{IntoResponse, Response};
 use hyper::body::Incoming;
 use hyper_util::rt::TokioIo;
 use indexmap::IndexSet;
-use serde_json::json;
 use tokio::io::AsyncWriteExt;
 use tokio::net::{TcpStream, lookup_host};
 use tokio::time::timeout;
 
 pub use address::Exception;
 
-use crate::event::Recorder;
+use crate::event::{Event, Recorder};
 use crate::workflow::Network;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -72,10 +71,12 @@ impl Egress {
             Err(Failure::Denied(fix)) => ("denied", fix.clone()),
             Err(Failure::Unreachable(error)) => ("unreachable", error.to_string()),
         };
-        self.recorder.record(
-            "network",
-            json!({"host": host, "port": port, "verdict": verdict, "note": note}),
-        );
+        self.recorder.record(Event::Network {
+            host: host.clone(),
+            port,
+            verdict: verdict.into(),
+            note,
+        });
         let served = match connected {
             Ok(server) if tunnelled => {
                 tokio::spawn(async move { (open_tunnel(request, server).await, held) });

@@ -14,13 +14,12 @@ use rmcp::model::{
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
-use serde_json::json;
 use tokio::time::{Instant, interval_at};
 use tokio_util::sync::CancellationToken;
 
 use super::toolbox::Toolbox;
 use crate::disclosure::json::excerpt;
-use crate::event::Recorder;
+use crate::event::{Event, Recorder};
 
 const PROGRESS_EVERY: Duration = Duration::from_secs(2);
 
@@ -65,7 +64,7 @@ impl ServerHandler for Server {
             .iter()
             .find(|toolbox| toolbox.tools().iter().any(|tool| tool.name == name));
         let shown: String = name.chars().take(128).collect();
-        self.recorder.record("tool", json!({"name": shown, "offered": toolbox.is_some()}));
+        self.recorder.record(Event::Tool { name: shown, offered: toolbox.is_some() });
         let unknown =
             || ErrorData::invalid_params(format!("there is no tool {}", excerpt(name)), None);
         let call = toolbox.ok_or_else(unknown)?.call(name, request.arguments.unwrap_or_default());

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 use url::Url;
 
 use super::Provider;
-use crate::workflow::Profile;
+use crate::values::Profile;
 
 const PRIMARY_KEY: &str = "PINHOLE_PRIMARY_API_KEY";
 

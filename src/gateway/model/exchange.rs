@@ -9,13 +9,13 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use futures::{StreamExt, TryStreamExt, stream};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio_util::codec::{FramedRead, LinesCodec, LinesCodecError};
 use tokio_util::io::StreamReader;
 
 use super::wire::Wire;
 use super::{Provider, reply};
-use crate::event::Recorder;
+use crate::event::{Event, Recorder};
 
 /// Of a whole reply, or of one line of a stream.
 const MAX_REPLY_BYTES: usize = 16 << 20;
@@ -170,13 +170,12 @@ impl Exchange {
 
 impl Drop for Exchange {
     fn drop(&mut self) {
-        let detail = json!({
-            "route": self.wire.route(),
-            "status": self.status.map(|status| status.as_u16()),
-            "ms": self.began.elapsed().as_millis(),
-            "outcome": self.outcome,
+        self.recorder.record(Event::Model {
+            route: self.wire.route().into(),
+            status: self.status.map(|status| status.as_u16()),
+            ms: self.began.elapsed().as_millis() as u64,
+            outcome: std::mem::take(&mut self.outcome),
         });
-        self.recorder.record("model", detail);
     }
 }
 

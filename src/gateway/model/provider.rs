@@ -12,7 +12,7 @@ use url::Url;
 use super::account::Vendor;
 use super::wire::{Dialect, Wire};
 use crate::http;
-use crate::workflow::Profile;
+use crate::values::Profile;
 
 /// A shorter key is a local server's placeholder, and may well be a word of an honest reply.
 const MIN_SECRET_BYTES: usize = 16;

@@ -5,7 +5,7 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 
-use crate::workflow::Profile;
+use crate::values::Profile;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Wire {

@@ -17,7 +17,8 @@ pub use workspace::Workspace;
 use self::git::Scratch;
 use crate::disclosure::json::excerpt;
 use crate::github::{Client, is_commit_id, is_ref_name};
-use crate::workflow::{Output, RepoName};
+use crate::values::RepoName;
+use crate::workflow::Output;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]

@@ -14,7 +14,8 @@ use super::{Export, begin};
 use crate::event::Recorder;
 use crate::gateway::toolbox::Toolbox;
 use crate::github::mock;
-use crate::store::{RunId, State};
+use crate::store::State;
+use crate::values::RunId;
 use crate::workflow::Workflow;
 
 const SECRET: &str = "ghp_0123456789";

@@ -6,15 +6,21 @@ use anyhow::{Result, ensure};
 use rusqlite::params;
 
 use super::{Account, Ledger, OpenTurn, View, counter, now};
-use crate::disclosure::{Kind, Price};
+use crate::disclosure::{Kind, Price, Sensitivity};
+use crate::values::{RepoName, RunId};
 
 /// A call's number, unique in a state directory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize)]
 pub struct CallId(pub i64);
 
-/// Proof that a call's charge is in the ledger. Only the ledger makes one, and a launch uses it up.
+/// The right to run one enclave over one repository. Only [`Admission::reserve`] makes one, it
+/// cannot be copied, and running the enclave uses it up. So nothing metered runs uncharged.
 #[derive(Debug)]
-pub struct Reservation(CallId);
+pub struct Permit {
+    call: CallId,
+    repo: RepoName,
+    sensitivity: Sensitivity,
+}
 
 pub struct Admission<'a> {
     pub view: View<'a>,
@@ -25,11 +31,12 @@ impl Ledger {
     /// Opens a turn and counts one invocation, along with whatever `decide` records.
     pub fn admit<T>(
         &mut self,
+        run: &RunId,
         kind: Kind,
         turn: &OpenTurn,
         decide: impl FnOnce(&Admission) -> Result<T>,
     ) -> Result<T> {
-        self.write(|view| {
+        self.write(run, |view| {
             let decided = decide(&Admission { view, kind })?;
             let calls = counter(kind);
             let sql = format!("UPDATE runs SET {calls} = {calls} + 1, open_turn = ?2, last_used = ?3 WHERE id = ?1");
@@ -41,7 +48,7 @@ impl Ledger {
 
 impl Admission<'_> {
     /// Charges `price`, which only an unmetered repository goes without. Nothing undoes a charge.
-    pub fn reserve(&self, account: &Account, price: Option<&Price>) -> Result<Reservation> {
+    pub fn reserve(&self, account: &Account, price: Option<&Price>) -> Result<Permit> {
         if let Some(allowance) = account.allowance() {
             let price = price.filter(|price| allowance.admits(price));
             let Some(price) = price else { anyhow::bail!("a charge does not fit its budget") };
@@ -50,7 +57,8 @@ impl Admission<'_> {
             self.view.execute(sql, params![self.view.run, account.repo.as_str(), before, after])?;
             ensure!(self.view.connection.changes() == 1, "an account changed during its admission");
         }
-        self.record(Some(account), price).map(Reservation)
+        let call = self.record(Some(account), price)?;
+        Ok(Permit { call, repo: account.repo.clone(), sensitivity: account.sensitivity })
     }
 
     /// Records a refusal, which costs no bits.
@@ -68,9 +76,17 @@ impl Admission<'_> {
     }
 }
 
-impl Reservation {
+impl Permit {
     pub fn call(&self) -> CallId {
-        self.0
+        self.call
+    }
+
+    pub fn repo(&self) -> &RepoName {
+        &self.repo
+    }
+
+    pub fn is_metered(&self) -> bool {
+        self.sensitivity.is_metered()
     }
 }
 

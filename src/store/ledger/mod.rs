@@ -14,19 +14,17 @@ use jiff::Timestamp;
 use rusqlite::{Connection, OptionalExtension, Row, TransactionBehavior, params};
 use serde::{Deserialize, Serialize};
 
-pub use admission::{Admission, CallId, Reservation};
+pub use admission::{Admission, CallId, Permit};
 pub use statement::Statement;
 
-use super::{RunId, State, database};
+use super::{State, database};
 use crate::disclosure::{Allowance, Kind, Price, Sensitivity};
-use crate::workflow::RepoName;
+use crate::values::{RepoName, RunId};
 
 const MIGRATIONS: [&str; 1] = [include_str!("1.sql")];
 
-/// One run's part of the ledger.
 pub struct Ledger {
     connection: Connection,
-    run: RunId,
 }
 
 /// One repository in one run.
@@ -50,7 +48,7 @@ pub struct OpenTurn {
     pub latest_mark: Duration,
 }
 
-/// Reads the ledger, inside an admission or outside.
+/// Reads one run's part of the ledger, inside an admission or outside.
 #[derive(Clone, Copy)]
 pub struct View<'a> {
     connection: &'a Connection,
@@ -58,27 +56,28 @@ pub struct View<'a> {
 }
 
 impl Ledger {
-    pub fn open(state: &State, run: &RunId) -> Result<Self> {
-        Ok(Self { connection: connect(state)?, run: run.clone() })
+    pub fn open(state: &State) -> Result<Self> {
+        Ok(Self { connection: database::open(&state.path().join("ledger.db"), &MIGRATIONS)? })
     }
 
     /// The run that was last started or charged.
-    pub fn latest_run(state: &State) -> Result<Option<RunId>> {
+    pub fn latest_run(&self) -> Result<Option<RunId>> {
         let sql = "SELECT id FROM runs ORDER BY last_used DESC, rowid DESC LIMIT 1";
-        Ok(connect(state)?.query_row(sql, [], |row| parsed(row, 0)).optional()?)
+        Ok(self.connection.query_row(sql, [], |row| parsed(row, 0)).optional()?)
     }
 
-    pub fn view(&self) -> View<'_> {
-        View { connection: &self.connection, run: &self.run }
+    pub fn view<'a>(&'a self, run: &'a RunId) -> View<'a> {
+        View { connection: &self.connection, run }
     }
 
     /// Starts the run unless it exists, with an account for each repository. A sensitivity may be
     /// tightened here, and is never loosened.
     pub fn begin(
         &mut self,
+        run: &RunId,
         repos: impl IntoIterator<Item = (RepoName, Sensitivity)>,
     ) -> Result<()> {
-        self.write(|view| {
+        self.write(run, |view| {
             let sql = "INSERT OR IGNORE INTO runs (id, started, last_used) VALUES (?1, ?2, ?2)";
             view.execute(sql, params![view.run, now()])?;
             for (repo, asked) in repos {
@@ -100,22 +99,27 @@ impl Ledger {
     }
 
     /// Fixes the repository's commit unless it is fixed already, and returns the one that holds.
-    pub fn pin(&mut self, repo: &RepoName, commit: &str) -> Result<String> {
-        self.write(|view| {
+    pub fn pin(&mut self, run: &RunId, repo: &RepoName, commit: &str) -> Result<String> {
+        self.write(run, |view| {
             let sql = "UPDATE accounts SET commit_id = ?3 WHERE run = ?1 AND repo = ?2 AND commit_id IS NULL";
             view.execute(sql, params![view.run, repo.as_str(), commit])?;
             view.account(repo)?.commit.context("the commit was not recorded")
         })
     }
 
-    pub fn amend_turn(&mut self, turn: &OpenTurn) -> Result<()> {
+    pub fn amend_turn(&mut self, run: &RunId, turn: &OpenTurn) -> Result<()> {
         let sql = "UPDATE runs SET open_turn = ?2 WHERE id = ?1";
-        self.write(|view| view.execute(sql, params![view.run, serde_json::to_string(turn)?]))
+        self.write(run, |view| view.execute(sql, params![view.run, serde_json::to_string(turn)?]))
     }
 
     /// Ends the open turn. `released` is each call whose reply goes out, with its status.
-    pub fn release(&mut self, released: &[(CallId, bool)], mark: Duration) -> Result<()> {
-        self.write(|view| {
+    pub fn release(
+        &mut self,
+        run: &RunId,
+        released: &[(CallId, bool)],
+        mark: Duration,
+    ) -> Result<()> {
+        self.write(run, |view| {
             for (call, ok) in released {
                 let sql = "UPDATE calls SET ok = ?2, mark = ?3 WHERE id = ?1";
                 view.execute(sql, params![call.0, ok, mark.as_millis() as i64])?;
@@ -125,11 +129,11 @@ impl Ledger {
     }
 
     /// One transaction, which is on disk when this returns.
-    fn write<T>(&mut self, change: impl FnOnce(View) -> Result<T>) -> Result<T> {
+    fn write<T>(&mut self, run: &RunId, change: impl FnOnce(View) -> Result<T>) -> Result<T> {
         let commit = || -> Result<T> {
             let transaction =
                 self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-            let value = change(View { connection: &transaction, run: &self.run })?;
+            let value = change(View { connection: &transaction, run })?;
             transaction.commit()?;
             Ok(value)
         };
@@ -202,10 +206,6 @@ impl Account {
             spent: parsed(row, 3)?,
         })
     }
-}
-
-fn connect(state: &State) -> Result<Connection> {
-    database::open(&state.path().join("ledger.db"), &MIGRATIONS)
 }
 
 fn counter(kind: Kind) -> &'static str {

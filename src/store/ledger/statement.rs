@@ -5,7 +5,7 @@ use rusqlite::Row;
 
 use super::{Account, Ledger, parsed};
 use crate::disclosure::{Bits, Price, Sensitivity};
-use crate::store::RunId;
+use crate::values::RunId;
 
 pub struct Statement {
     pub run: RunId,
@@ -25,20 +25,16 @@ pub struct Charge {
 }
 
 impl Ledger {
-    pub fn statement(&mut self) -> Result<Statement> {
-        self.view().started()?;
+    pub fn statement(&mut self, run: &RunId) -> Result<Statement> {
+        self.view(run).started()?;
         let reading = self.connection.transaction()?;
         let sql = "SELECT repo, sensitivity, commit_id, spent FROM accounts WHERE run = ?1 ORDER BY rowid";
-        let accounts = reading
-            .prepare(sql)?
-            .query_map([&self.run], Account::read)?
-            .collect::<Result<_, _>>()?;
+        let accounts =
+            reading.prepare(sql)?.query_map([run], Account::read)?.collect::<Result<_, _>>()?;
         let sql = "SELECT kind, repo, sensitivity, coalesce(price, '1'), ok, mark FROM calls WHERE run = ?1 ORDER BY id";
-        let calls = reading
-            .prepare(sql)?
-            .query_map([&self.run], Charge::read)?
-            .collect::<Result<_, _>>()?;
-        Ok(Statement { run: self.run.clone(), accounts, calls })
+        let calls =
+            reading.prepare(sql)?.query_map([run], Charge::read)?.collect::<Result<_, _>>()?;
+        Ok(Statement { run: run.clone(), accounts, calls })
     }
 }
 

@@ -7,7 +7,7 @@ use url::Url;
 use crate::gateway::model::Provider;
 use crate::gateway::model::account::Variables;
 use crate::gateway::model::wire::Wire;
-use crate::workflow::Profile::{self, Anthropic, OpenAi};
+use crate::values::Profile::{self, Anthropic, OpenAi};
 
 type Choose = fn(Profile, Option<&Url>, Variables) -> Result<Option<Provider>>;
 

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::{Provider, Rules, router};
 use crate::event::Recorder;
-use crate::workflow::Profile;
+use crate::values::Profile;
 
 const KEY: &str = "sk-canary-0123456789abcdef";
 

@@ -9,7 +9,7 @@ use super::{KEY, Served};
 use crate::gateway::model::wire::Wire::{self, Chat, Messages, Responses};
 use crate::gateway::model::{Provider, Rules, reply, request};
 use crate::http;
-use crate::workflow::Profile;
+use crate::values::Profile;
 
 const WIRES: [Wire; 3] = [Chat, Responses, Messages];
 const JSON: &str = "content-type: application/json";

@@ -5,8 +5,6 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::disclosure::json::excerpt;
-
 /// A valid `owner/name`, in lower case. It is safe as two segments of a path or a URL.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "String")]
@@ -31,7 +29,8 @@ impl FromStr for RepoName {
             owner_is_valid && made_of(name, 100, "._-") && name != "." && !name.contains("..")
         });
         if !valid {
-            return Err(format!("{} is not a repository; write it as owner/name", excerpt(text)));
+            let shown = format!("{text:.64}");
+            return Err(format!("{shown:?} is not a repository; write it as owner/name"));
         }
         Ok(Self(text.to_ascii_lowercase()))
     }

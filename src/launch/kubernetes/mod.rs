@@ -11,17 +11,21 @@ use std::sync::mpsc::RecvTimeoutError;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
-use clap::builder::{FalseyValueParser, NonEmptyStringValueParser as NonEmpty};
 use jiff::Timestamp;
 use serde_json::json;
 
 use self::kubectl::Kubectl;
 use self::pod::{EXPIRES, Pod, Progress};
-use crate::broker::{Job, Launcher, Stop, latest_mark};
-use crate::disclosure::{Kind, MAX_JITTER, MAX_REQUEST_BYTES, Request, Schema, Sensitivity};
-use crate::event::Recorder;
-use crate::shim::{Cause, Launch, Task, Verdict};
-use crate::workflow::{Entry, Limits};
+use super::{Job, Launcher, Runner, Slot};
+use crate::cause::{Cause, Verdict};
+use crate::disclosure::{
+    Kind, MAX_JITTER, MAX_REQUEST_BYTES, Request, Schema, Sensitivity, latest_mark,
+};
+use crate::event::{Event, Recorder};
+use crate::shim::{Launch, Task};
+use crate::stop::Stop;
+use crate::values::Limits;
+use crate::workflow::Entry;
 
 /// How long a pod may wait for a node, its volume and its image.
 const MAX_PENDING: Duration = Duration::from_secs(600);
@@ -30,65 +34,25 @@ const RECONNECT: Duration = Duration::from_secs(1);
 const NO_ANSWER: &str = "the pod gave no answer; if `pinhole try` gives one, check that the image \
                          has python3 and that --snapshots is where the volume is mounted";
 
-#[derive(Default, clap::Args)]
-#[command(next_help_heading = "Kubernetes")]
-pub struct Options {
-    /// Run each script enclave as a pod, through kubectl
-    #[arg(long, env = "PINHOLE_KUBERNETES", value_parser = FalseyValueParser::new())]
-    #[arg(conflicts_with_all = ["with", "rootfs"])]
-    kubernetes: bool,
-    /// The pods' namespace. Whoever can create pods there can read every snapshot
-    #[arg(long, value_name = "NAME", env = "PINHOLE_NAMESPACE", value_parser = NonEmpty::new())]
-    namespace: Option<String>,
-    /// An image with python3 that nothing else on the nodes uses
-    #[arg(long, env = "PINHOLE_IMAGE", value_parser = NonEmpty::new())]
-    image: Option<String>,
-    /// The PersistentVolumeClaim that holds the snapshots
-    #[arg(long, value_name = "CLAIM", env = "PINHOLE_VOLUME", value_parser = NonEmpty::new())]
-    volume: Option<String>,
-    /// Where that volume is mounted here
-    #[arg(long, value_name = "DIR", env = "PINHOLE_SNAPSHOTS")]
-    pub snapshots: Option<PathBuf>,
-}
-
+#[derive(Clone)]
 pub struct Cluster {
     kubectl: Kubectl,
     image: String,
     volume: String,
+    /// Where the volume is mounted on this machine.
     snapshots: PathBuf,
     checked: OnceLock<()>,
 }
 
-impl Options {
-    /// Gives nothing if enclaves are to run on this host.
-    pub fn launcher(&self) -> Result<Option<Cluster>> {
-        match (self.kubernetes, &self.namespace, &self.image, &self.volume, &self.snapshots) {
-            (false, None, None, None, None) => Ok(None),
-            (true, Some(namespace), Some(image), Some(volume), Some(snapshots)) => {
-                Ok(Some(Cluster {
-                    kubectl: Kubectl::new(namespace),
-                    image: image.clone(),
-                    volume: volume.clone(),
-                    snapshots: snapshots.canonicalize().with_context(|| {
-                        format!("cannot use {}; mount the volume there", snapshots.display())
-                    })?,
-                    checked: OnceLock::new(),
-                }))
-            }
-            _ => bail!("give all of --kubernetes, --namespace, --image, --volume and --snapshots"),
-        }
-    }
-}
-
 impl Launcher for Cluster {
-    fn prepare(&self, entry: &Entry, _: Sensitivity, _: usize) -> Result<String> {
+    fn prepare(&self, entry: &Entry, sensitivity: Sensitivity, count: usize) -> Result<Vec<Slot>> {
         ensure!(entry.kind() == Kind::Script, "a pod runs no agent; leave out --kubernetes");
         pod::check(&entry.limits)?;
         if self.checked.get().is_none() {
-            self.check(&entry.limits)?;
+            self.check_cluster(&entry.limits)?;
             self.checked.get_or_init(|| ());
         }
-        Ok(self.image.clone())
+        Ok((0..count).map(|_| Slot::new(sensitivity, self.image.clone(), self.clone())).collect())
     }
 
     fn longest(&self, timeout: Duration) -> Duration {
@@ -104,16 +68,28 @@ impl Launcher for Cluster {
         }
         Ok(())
     }
+}
 
-    fn launch(&self, job: &Job, recorder: &Recorder, stop: &Stop) -> Verdict {
-        self.run(&job.launch, recorder, stop)
-            .unwrap_or_else(|error| Err(Cause::Launcher(format!("{error:#}"))))
+impl Runner for Cluster {
+    fn run(&mut self, job: &Job, recorder: &Recorder, stop: &Stop) -> Result<Verdict> {
+        self.run_pod(&job.launch, recorder, stop)
     }
 }
 
 impl Cluster {
+    pub fn new(namespace: &str, image: &str, volume: &str, snapshots: &Path) -> Result<Self> {
+        let unmounted = || format!("cannot use {}; mount the volume there", snapshots.display());
+        Ok(Self {
+            kubectl: Kubectl::new(namespace),
+            image: image.into(),
+            volume: volume.into(),
+            snapshots: snapshots.canonicalize().with_context(unmounted)?,
+            checked: OnceLock::new(),
+        })
+    }
+
     /// Finds what would make every launch fail, while that is still free.
-    fn check(&self, limits: &Limits) -> Result<()> {
+    fn check_cluster(&self, limits: &Limits) -> Result<()> {
         self.kubectl
             .run(&["get", "persistentvolumeclaim", "--", &self.volume])
             .context("cannot find the volume of snapshots")?;
@@ -122,7 +98,7 @@ impl Cluster {
             .context("the account may not read pods' logs; see deploy/broker.yaml")?;
         let schema = Schema::parse(json!({"type": "boolean"}))?;
         self.kubectl
-            .rehearse(&self.pod(&pod_name()?, &schema, limits).manifest())
+            .dry_run(&self.pod(&pod_name()?, &schema, limits).manifest())
             .context("the cluster would not admit an enclave")?;
         // These outlived their broker together with its whole machine.
         let expired = format!("--selector={EXPIRES}<{}", Timestamp::now().as_second());
@@ -139,12 +115,12 @@ impl Cluster {
         Pod { name, created, image, volume, snapshot, is_empty, script, schema, limits }
     }
 
-    fn run(&self, launch: &Launch, recorder: &Recorder, stop: &Stop) -> Result<Verdict> {
+    fn run_pod(&self, launch: &Launch, recorder: &Recorder, stop: &Stop) -> Result<Verdict> {
         let Task::Script(script) = &launch.task else { bail!("a pod runs no agent") };
         let snapshot = launch.snapshot.strip_prefix(&self.snapshots).ok().and_then(Path::to_str);
         let snapshot = snapshot.context("the snapshot is outside the volume")?;
         let name = pod_name()?;
-        recorder.record("pod", json!({"name": name}));
+        recorder.record(Event::Pod { name: name.clone() });
 
         let is_empty = launch.snapshot.read_dir()?.next().is_none();
         let blank = self.pod(&name, &launch.schema, &launch.limits);

@@ -1,4 +1,4 @@
-//! Whether a question can be afforded. Nothing here depends on a repository's content.
+//! Whether a call can be afforded. Nothing here depends on a repository's content.
 
 use std::fmt;
 use std::str::FromStr;
@@ -9,18 +9,15 @@ use num_bigint::BigUint;
 
 use crate::disclosure::{Accounting, Allowance, Count, Price, Schema, Sensitivity, Terms};
 use crate::store::{Account, View};
-use crate::workflow::RepoName;
+use crate::values::RepoName;
 
 const MAX_CAP_BITS: u32 = 65536;
 
-// The operator's choices about prices.
-#[derive(Clone, Debug, Default, clap::Args)]
-pub struct Policy {
-    /// How calls are priced
-    #[arg(long, value_enum, default_value_t, env = "PINHOLE_ACCOUNTING")]
+/// The operator's choices about prices.
+#[derive(Clone, Debug, Default)]
+pub struct Pricing {
     pub accounting: Accounting,
-    /// Also limit each metered repository over all runs, as in 64/30d; needs a lasting --state
-    #[arg(long, value_name = "BITS/WINDOW", env = "PINHOLE_CAP")]
+    /// Limits each metered repository over all runs.
     pub cap: Option<Cap>,
 }
 
@@ -31,8 +28,8 @@ pub struct Cap {
     written: String,
 }
 
-/// Where one repository stands.
-pub struct Standing {
+/// What is left to spend on one repository.
+pub struct Balance {
     pub account: Account,
     /// The tighter of the run's budget and the cap; `None` if the repository is unmetered.
     pub allowance: Option<Allowance>,
@@ -40,30 +37,30 @@ pub struct Standing {
     capped: Option<Cap>,
 }
 
-impl Policy {
-    pub fn standing(&self, ledger: View, repo: &RepoName) -> Result<Standing> {
+impl Pricing {
+    pub fn balance(&self, ledger: View, repo: &RepoName) -> Result<Balance> {
         let account = ledger.account(repo)?;
-        let mut standing = Standing { allowance: account.allowance(), account, capped: None };
-        if let (Some(budget), Some(cap)) = (&standing.allowance, &self.cap) {
+        let mut balance = Balance { allowance: account.allowance(), account, capped: None };
+        if let (Some(budget), Some(cap)) = (&balance.allowance, &self.cap) {
             let overall =
                 Allowance { bits: cap.bits, spent: ledger.spent_lately(repo, cap.window)? };
             if overall.room() < budget.room() {
-                (standing.allowance, standing.capped) = (Some(overall), Some(cap.clone()));
+                (balance.allowance, balance.capped) = (Some(overall), Some(cap.clone()));
             }
         }
-        Ok(standing)
+        Ok(balance)
     }
 
     /// The price, which is `None` if the repository is unmetered, or else what to change.
     pub fn price(
         &self,
-        standing: &Standing,
+        balance: &Balance,
         schema: &Schema,
         terms: &Terms,
     ) -> Result<Option<Price>, String> {
-        let Account { repo, sensitivity, .. } = &standing.account;
+        let Account { repo, sensitivity, .. } = &balance.account;
         check_class(repo, *sensitivity, schema)?;
-        let Some(allowance) = &standing.allowance else { return Ok(None) };
+        let Some(allowance) = &balance.allowance else { return Ok(None) };
         let cost = match schema.count() {
             Count::Exactly(answers) => match self.accounting.price(&answers, terms) {
                 price if allowance.admits(&price) => return Ok(Some(price)),
@@ -74,7 +71,7 @@ impl Policy {
             },
             Count::Huge | Count::Unbounded => "this schema costs over 1024 bits".into(),
         };
-        let under = standing
+        let under = balance
             .capped
             .as_ref()
             .map(|cap| format!(" under the cap of {cap}"))
@@ -101,7 +98,7 @@ impl Policy {
     }
 }
 
-impl Standing {
+impl Balance {
     /// Whether the run's own budget, as opposed to the cap, is what limits this repository.
     pub fn is_limited_by_run(&self) -> bool {
         self.capped.is_none() && self.account.spent != Price::free()

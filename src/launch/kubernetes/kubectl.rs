@@ -14,6 +14,7 @@ const PROGRAM: &str = "kubectl";
 const PATIENCE: &str = "--request-timeout=30s";
 const MISSING: &str = "cannot run kubectl; install it and put it on PATH";
 
+#[derive(Clone)]
 pub struct Kubectl {
     namespace: String,
 }
@@ -41,7 +42,7 @@ impl Kubectl {
     }
 
     /// Has the API server admit a pod, without storing it.
-    pub fn rehearse(&self, manifest: &Value) -> Result<()> {
+    pub fn dry_run(&self, manifest: &Value) -> Result<()> {
         submit(self.command(&["create", "--dry-run=server"]).stdout(Stdio::null()), manifest)
     }
 

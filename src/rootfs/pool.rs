@@ -8,12 +8,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::state::{make_once, open_lock};
-use super::tree::{self, Digest};
-use super::{Recipe, State};
+use super::Recipe;
 use crate::disclosure::Sensitivity;
 use crate::progress;
-use crate::workflow::Engine;
+use crate::store::tree::{self, Digest};
+use crate::store::{State, make_once, open_lock};
+use crate::values::Engine;
 
 /// A copy never changes class: what a metered enclave leaves in the page cache is private.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -29,6 +29,14 @@ pub struct Pool(PathBuf);
 pub struct Lease {
     pub root: PathBuf,
     _lock: File,
+}
+
+/// For the shim that runs an enclave in a copy which its broker has leased. While the result is
+/// held the copy goes to nobody else, even if that broker dies.
+pub fn occupy(root: &Path) -> Result<File> {
+    let lock = open_lock(&root.with_extension("occupied"))?;
+    lock.lock().context("cannot lock the root file system")?;
+    Ok(lock)
 }
 
 impl From<Sensitivity> for Class {
@@ -75,12 +83,15 @@ impl Pool {
         (0..=live).try_for_each(|index| self.make_copy(&self.copy(class, index)))
     }
 
+    /// Takes the first copy that is free, and makes another if none is.
     pub fn lease(&self, class: Class) -> Result<Lease> {
         let mut index = 0;
         loop {
             let root = self.copy(class, index);
             let lock = open_lock(&root.with_extension("lease"))?;
-            match lock.try_lock() {
+            // The enclave of a broker that has died may still be in the copy.
+            let occupant = open_lock(&root.with_extension("occupied"))?;
+            match lock.try_lock().and_then(|()| occupant.try_lock()) {
                 Ok(()) => return self.make_copy(&root).map(|()| Lease { root, _lock: lock }),
                 Err(fs::TryLockError::WouldBlock) => index += 1,
                 Err(error) => return Err(error).context("cannot lease a root file system"),

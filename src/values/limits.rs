@@ -5,8 +5,11 @@ use std::time::Duration;
 use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::{Map, Value};
 
-use crate::disclosure::{Kind, MAX_OUTPUT_BYTES, json};
+/// The most that an enclave may write as its answer.
+const MAX_OUTPUT_BYTES: usize = 8192;
 
+/// The largest integer that every JSON parser reads exactly.
+const MAX_EXACT: u64 = (1 << 53) - 1;
 const MAX_TIMEOUT_SECONDS: u64 = 4740;
 /// The kernel's own limit on process IDs, less the container's init.
 const MAX_PIDS: u64 = (1 << 22) - 1;
@@ -26,16 +29,17 @@ impl Limits {
     pub const KEYS: [&str; 6] =
         ["timeout", "memory-limit", "tmpfs-limit", "cpu-limit", "pids-limit", "max-output-bytes"];
 
-    pub fn default_for(kind: Kind) -> Self {
-        Self {
-            timeout: Duration::from_secs(if kind == Kind::Script { 30 } else { 120 }),
-            memory_bytes: 512 << 20,
-            tmpfs_bytes: 64 << 20,
-            cpus: 1.0,
-            pids: 128,
-            output_bytes: MAX_OUTPUT_BYTES,
-        }
-    }
+    /// The defaults of a script enclave.
+    pub const SCRIPT: Self = Self {
+        timeout: Duration::from_secs(30),
+        memory_bytes: 512 << 20,
+        tmpfs_bytes: 64 << 20,
+        cpus: 1.0,
+        pids: 128,
+        output_bytes: MAX_OUTPUT_BYTES,
+    };
+    /// The defaults of an agent enclave.
+    pub const AGENT: Self = Self { timeout: Duration::from_secs(120), ..Self::SCRIPT };
 
     pub fn set_all(&mut self, limits: &Map<String, Value>) -> anyhow::Result<()> {
         limits.iter().try_for_each(|(key, value)| self.set(key, value)).map_err(anyhow::Error::msg)
@@ -44,7 +48,7 @@ impl Limits {
     /// Sets the limit named by one of [`Limits::KEYS`].
     pub fn set(&mut self, key: &str, value: &Value) -> Result<(), String> {
         let explain = |problem| format!("`{key}`: {problem}");
-        let whole = |most| whole(value, most).map_err(explain);
+        let whole = |most| whole_number(value, most).map_err(explain);
         match key {
             "timeout" => self.timeout = Duration::from_secs(whole(MAX_TIMEOUT_SECONDS)?),
             "memory-limit" if whole(1 << 20).is_ok() => {
@@ -78,9 +82,11 @@ impl Serialize for Limits {
 }
 
 /// A whole number from 1 to `most`, quoted or not.
-pub(super) fn whole(value: &Value, most: u64) -> Result<u64, String> {
-    json::integer(value)
-        .and_then(|number| u64::try_from(number).ok())
+pub fn whole_number(value: &Value, most: u64) -> Result<u64, String> {
+    value
+        .as_f64()
+        .filter(|number| number.fract() == 0.0)
+        .map(|number| number as u64)
         .or_else(|| value.as_str()?.parse().ok())
         .filter(|number| (1..=most).contains(number))
         .ok_or_else(|| format!("expected a whole number from 1 to {most}"))
@@ -93,7 +99,7 @@ fn size(value: &Value) -> Result<u64, String> {
         text.strip_suffix(unit)?.parse::<u64>().ok()?.checked_mul(1 << shift)
     });
     // To tmpfs, a size of zero means no limit.
-    bytes.filter(|bytes| (1..=json::MAX_INTEGER as u64).contains(bytes)).ok_or_else(|| {
+    bytes.filter(|bytes| (1..=MAX_EXACT).contains(bytes)).ok_or_else(|| {
         "expected a whole number above zero and a unit (b, k, m or g), as in 512m".into()
     })
 }

@@ -4,15 +4,18 @@ use std::fmt;
 use std::str::FromStr;
 
 use jiff::Timestamp;
-use rusqlite::types::{Assign, ToSql};
 use serde::{Deserialize, Serialize};
 
 /// Safe in a file name, a branch name, a terminal and Markdown.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct RunId(String);
 
 impl RunId {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
     pub fn fresh() -> anyhow::Result<Self> {
         Ok(Self(format!(
             "{}-{:08x}",
@@ -60,11 +63,5 @@ impl TryFrom<String> for RunId {
 impl fmt::Display for RunId {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.pad(&self.0)
-    }
-}
-
-impl ToSql for RunId {
-    fn to_sql(&self, assign: Assign) -> rusqlite::Result<()> {
-        self.0.to_sql(assign)
     }
 }

@@ -1,9 +1,14 @@
 //! What an agent enclave's one port leads to: the model proxy, and GitHub's issues.
+//!
+//! Keys and tokens stay in this process, and the GitHub tools reach only the call's own repository.
+//! What may pass to a provider is for `gateway::model` to decide.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
+use std::sync::Mutex;
 use std::thread::JoinHandle;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, anyhow, ensure};
 use serde::de::IgnoredAny;
 use tokio_util::sync::CancellationToken;
 use url::Url;
@@ -11,9 +16,11 @@ use url::Url;
 use crate::event::Recorder;
 use crate::gateway::model::{self, Provider, Rules};
 use crate::gateway::{self, mcp};
+use crate::parallel::lock;
 use crate::socket::{self, Address};
 use crate::store::State;
-use crate::workflow::{Agent, GithubReads, RepoName};
+use crate::values::RepoName;
+use crate::workflow::{Agent, GithubReads};
 use crate::{diagnostics, engine, github};
 
 /// In one call. An enclave must not be able to use up the token's rate limit, which others can see.
@@ -27,10 +34,12 @@ pub struct Upstreams {
 }
 
 /// The credentials of an agent entry. They stay in the broker.
-#[derive(Clone)]
-pub struct Supplies {
+pub struct Credentials {
     provider: Provider,
     github: Option<github::Client>,
+    /// For each repository that GitHub was asked about, why its issues cannot be read. GitHub is
+    /// asked only once, since a caller can repeat a failing call for free.
+    denials: Mutex<HashMap<RepoName, Option<String>>>,
 }
 
 /// Serves one call, on a thread of its own: an enclave's traffic must not delay what a caller sees.
@@ -41,7 +50,12 @@ pub struct Proxy {
     thread: Option<JoinHandle<()>>,
 }
 
-impl Supplies {
+/// Checks, without any request, that the entry's engine and key are there.
+pub fn check_credentials(agent: &Agent, upstreams: &Upstreams) -> Result<()> {
+    Credentials::gather(agent, upstreams).map(drop)
+}
+
+impl Credentials {
     pub fn gather(agent: &Agent, upstreams: &Upstreams) -> Result<Self> {
         engine::parts(agent.engine)?;
         ensure!(
@@ -53,32 +67,30 @@ impl Supplies {
         Ok(Self {
             provider: Provider::for_enclaves(agent.profile, upstreams.model.as_ref())?,
             github: agent.github.as_ref().map(github).transpose()?,
+            denials: Mutex::default(),
         })
     }
 
-    /// Otherwise the model would be denied its reads, and its guess charged. A passing fault is no
-    /// reason to refuse, and an earlier enclave may have had a part in it.
+    /// Checks that the GitHub tools can read the repository's issues. If they could not, the model
+    /// would guess, and its guess would be charged.
     pub fn check_access(&self, agent: &Agent, repo: &RepoName) -> Result<()> {
         let is_read = agent.github.iter().any(|reads| reads.repos.contains(repo));
         let Some(client) = self.github.as_ref().filter(|_| is_read) else { return Ok(()) };
-        let request = github::Request::get(repo, "issues").query("per_page", 1);
-        match gateway::runtime()?.block_on(client.send::<IgnoredAny>(&request)) {
-            Err(error) if !error.is_fault() && !matches!(error, github::Error::Limited(_)) => {
-                bail!("tools.github cannot read the issues of {repo}; check GH_TOKEN: {error}")
-            }
-            _ => Ok(()),
-        }
+        let known = lock(&self.denials).get(repo).cloned();
+        let denial = known.map_or_else(|| denial(client, repo), Ok)?;
+        lock(&self.denials).insert(repo.clone(), denial.clone());
+        denial.map_or(Ok(()), |denial| Err(anyhow!(denial)))
     }
 
-    fn router(self, agent: &Agent, repo: &RepoName, recorder: &Recorder) -> axum::Router {
+    fn router(&self, agent: &Agent, repo: &RepoName, recorder: &Recorder) -> axum::Router {
         let rules = Rules {
             model: Some(agent.model.clone()),
             max_requests: Some(agent.max_model_requests),
             max_tokens: agent.max_model_tokens,
         };
-        let router = model::router(vec![self.provider], rules, recorder.clone());
+        let router = model::router(vec![self.provider.clone()], rules, recorder.clone());
         let allowed = agent.github.clone().filter(|reads| reads.repos.contains(repo));
-        let Some((client, reads)) = self.github.zip(allowed) else { return router };
+        let Some((client, reads)) = self.github.clone().zip(allowed) else { return router };
         // Another repository's issues would leave in an answer that is charged to this one.
         let own = GithubReads { repos: vec![repo.clone()], ..reads };
         let tools = github::Reads::new(client.at_most(MAX_GITHUB_REQUESTS), own, recorder.clone());
@@ -90,10 +102,19 @@ impl Supplies {
     }
 }
 
+/// An outage or a rate limit is no denial: it passes, and an earlier enclave may have caused it.
+fn denial(client: &github::Client, repo: &RepoName) -> Result<Option<String>> {
+    let request = github::Request::get(repo, "issues").query("per_page", 1);
+    let error = gateway::runtime()?.block_on(client.send::<IgnoredAny>(&request)).err();
+    Ok(error.filter(|error| !error.is_fault() && !matches!(error, github::Error::Limited(_))).map(
+        |error| format!("tools.github cannot read the issues of {repo}; check GH_TOKEN: {error}"),
+    ))
+}
+
 impl Proxy {
     pub fn start(
         state: &State,
-        supplies: Supplies,
+        credentials: &Credentials,
         agent: &Agent,
         repo: &RepoName,
         recorder: &Recorder,
@@ -101,7 +122,7 @@ impl Proxy {
         let (listener, socket) = socket::listen(state.path())?;
         let runtime = gateway::runtime()?;
         let listener = runtime.block_on(async { tokio::net::UnixListener::from_std(listener) })?;
-        let (router, recorder) = (supplies.router(agent, repo, recorder), recorder.clone());
+        let (router, recorder) = (credentials.router(agent, repo, recorder), recorder.clone());
         let over = CancellationToken::new();
         let serving =
             over.clone().run_until_cancelled_owned(axum::serve(listener, router).into_future());

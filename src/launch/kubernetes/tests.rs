@@ -2,11 +2,11 @@ use serde_json::{Value, json};
 
 use super::pod::{self, Pod, Progress};
 use crate::containerd::spec::Workload;
-use crate::disclosure::{Kind, Schema};
-use crate::workflow::Limits;
+use crate::disclosure::Schema;
+use crate::values::Limits;
 
 fn limits(settings: &Value) -> Limits {
-    let mut limits = Limits::default_for(Kind::Script);
+    let mut limits = Limits::SCRIPT;
     for (key, value) in settings.as_object().unwrap() {
         limits.set(key, value).unwrap();
     }

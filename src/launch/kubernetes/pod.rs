@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::containerd::spec::{SCHEMA, SNAPSHOT, TIMEOUT};
-use crate::disclosure::{Kind, LAST_MARK, Schema};
-use crate::workflow::Limits;
+use crate::disclosure::{LAST_MARK, Schema};
+use crate::values::Limits;
 
 /// A label: the Unix time after which no broker can still be waiting for the pod.
 pub const EXPIRES: &str = "pinhole.dev/expires";
@@ -58,7 +58,7 @@ pub enum Progress {
 
 /// Refuses what would otherwise run under other limits than the workflow names.
 pub fn check(limits: &Limits) -> Result<()> {
-    let default = Limits::default_for(Kind::Script);
+    let default = Limits::SCRIPT;
     for (key, is_default) in [
         ("tmpfs-limit", limits.tmpfs_bytes == default.tmpfs_bytes),
         ("pids-limit", limits.pids == default.pids),

@@ -11,16 +11,18 @@ use rmcp::model::{CallToolResult, JsonObject, Tool};
 use serde_json::{Value, json};
 use tokio::sync::{Semaphore, oneshot};
 
-use super::toolbox::Toolbox;
-use crate::broker::{Broker, Stop, refusal_delay};
+use crate::broker::Run;
+use crate::clock::refusal_delay;
 use crate::disclosure::{Kind, Reply};
+use crate::gateway::toolbox::Toolbox;
+use crate::stop::Stop;
 
 /// Beside the call whose turn it is.
 const MAX_WAITING: usize = 16;
 const QUOTE: &str = "enclave_quote";
 
-pub struct Enclaves {
-    broker: Arc<Broker>,
+pub struct EnclaveTools {
+    run: Run,
     tools: Vec<Tool>,
     places: Arc<Semaphore>,
 }
@@ -28,10 +30,10 @@ pub struct Enclaves {
 /// Tells the broker when the caller no longer waits.
 struct CancelOnDrop(Stop);
 
-impl Enclaves {
-    pub fn new(broker: Arc<Broker>, offer_quote: bool) -> Self {
-        let tools = describe::tools(&broker.setup, offer_quote);
-        Self { broker, tools, places: Arc::new(Semaphore::new(1 + MAX_WAITING)) }
+impl EnclaveTools {
+    pub fn new(run: Run, offer_quote: bool) -> Self {
+        let tools = describe::tools(&run, offer_quote);
+        Self { run, tools, places: Arc::new(Semaphore::new(1 + MAX_WAITING)) }
     }
 
     async fn ask(&self, kind: Kind, request: Value) -> Result<Reply> {
@@ -39,12 +41,12 @@ impl Enclaves {
             tokio::time::sleep(refusal_delay()).await;
             return Ok(Reply::Error);
         };
-        let (broker, cancel) = (Arc::clone(&self.broker), Stop::new()?);
+        let (run, cancel) = (self.run.clone(), Stop::new()?);
         let _waiting = CancelOnDrop(cancel.clone());
         let (sender, outcome) = oneshot::channel();
         // A cancelled call still has a turn to finish, so the thread keeps the place.
         std::thread::Builder::new().spawn(move || {
-            let outcome = broker.call(kind, Ok(request), &cancel);
+            let outcome = run.call(kind, Ok(request), &cancel);
             drop(place);
             drop(sender.send(outcome));
         })?;
@@ -52,12 +54,12 @@ impl Enclaves {
     }
 
     async fn quote(&self, asked: Value) -> Result<Value> {
-        let broker = Arc::clone(&self.broker);
-        Ok(json!(tokio::task::spawn_blocking(move || broker.quote(asked)).await??))
+        let run = self.run.clone();
+        Ok(json!(tokio::task::spawn_blocking(move || run.quote(asked)).await??))
     }
 }
 
-impl Toolbox for Enclaves {
+impl Toolbox for EnclaveTools {
     fn tools(&self) -> Vec<Tool> {
         self.tools.clone()
     }

@@ -11,23 +11,21 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
-use super::tree;
 use crate::engine;
-use crate::workflow::Engine;
+use crate::store::tree;
+use crate::values::Engine;
 
 const CONTENTS: &str = include_str!("../../bundles/rootfs.toml");
 const DESCRIBE_PYTHON: &str = include_str!("../../bundles/python/describe.py");
 const COMPILE_PYTHON: &str = include_str!("../../bundles/python/compile.py");
 const MOUNT_POINTS: [&str; 6] = ["proc", "dev", "tmp", "query", "awf/seed", "home/agent"];
 
-// The operator's say in what the root file system holds.
-#[derive(Clone, Debug, Default, clap::Args)]
+/// The operator's say in what the root file system holds.
+#[derive(Clone, Debug, Default)]
 pub struct Recipe {
-    /// Add a program, file or folder of the host to enclaves, at the same path
-    #[arg(long, value_name = "PATH", env = "PINHOLE_WITH")]
+    /// Programs, files and folders of the host to add, each at the same path.
     pub with: Vec<PathBuf>,
-    /// Copy this root file system for enclaves, instead of building one from the host's python3
-    #[arg(long, value_name = "DIR", env = "PINHOLE_ROOTFS")]
+    /// A root file system to copy, instead of building one from the host's python3.
     pub rootfs: Option<PathBuf>,
 }
 

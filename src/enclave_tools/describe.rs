@@ -4,7 +4,7 @@ use rmcp::model::{JsonObject, Tool, ToolAnnotations};
 use serde_json::{Value, json};
 
 use super::QUOTE;
-use crate::broker::{Policy, Setup};
+use crate::broker::{Pricing, Run};
 use crate::disclosure::{Accounting, Allowance, Kind, Sensitivity, Terms};
 use crate::workflow::Entry;
 
@@ -18,12 +18,12 @@ pub fn name(kind: Kind) -> &'static str {
     }
 }
 
-pub fn tools(setup: &Setup, offer_quote: bool) -> Vec<Tool> {
-    let Setup { workflow, policy, .. } = setup;
+pub fn tools(run: &Run, offer_quote: bool) -> Vec<Tool> {
+    let (workflow, pricing) = (&run.workflow, &run.broker.pricing);
     let run = |entry: &Entry| {
         let repos = entry.repos.keys().map(|repo| repo.as_str()).collect();
-        let input = input(repos, Some(entry.kind()), policy);
-        Tool::new(name(entry.kind()), description(entry, policy, offer_quote), input)
+        let input = input(repos, Some(entry.kind()), pricing);
+        Tool::new(name(entry.kind()), description(entry, pricing, offer_quote), input)
     };
     let mut tools: Vec<Tool> = workflow.entries.iter().map(run).collect();
     if offer_quote && !tools.is_empty() {
@@ -31,14 +31,14 @@ pub fn tools(setup: &Setup, offer_quote: bool) -> Vec<Tool> {
             bits, the bits and calls that remain, and what to change. Use it before a call: a call \
             that is refused is not explained, and still counts.";
         let repos = workflow.repos();
-        let input = input(repos.keys().map(|repo| repo.as_str()).collect(), None, policy);
+        let input = input(repos.keys().map(|repo| repo.as_str()).collect(), None, pricing);
         tools.push(Tool::new(QUOTE, about, input).annotate(ToolAnnotations::new().read_only(true)));
     }
     tools
 }
 
 /// What matters most comes first, since some clients cut a description short.
-fn description(entry: &Entry, policy: &Policy, offer_quote: bool) -> String {
+fn description(entry: &Entry, pricing: &Pricing, offer_quote: bool) -> String {
     let (seconds, bytes, calls) =
         (entry.limits.timeout.as_secs(), entry.max_task_bytes, entry.max_invocations);
     let what = match entry.kind() {
@@ -52,7 +52,7 @@ fn description(entry: &Entry, policy: &Policy, offer_quote: bool) -> String {
              snapshot of a private repository at /query/repo, and answers with one value of `schema`."
         ),
     };
-    let price = match policy.accounting {
+    let price = match pricing.accounting {
         Accounting::Standard => "Price: ceil(log2(answers)) + 5 bits, so 6 for a Boolean.",
         Accounting::Exact => {
             "Price: log2((answers + 1) × 12) bits. `deadlineMs` removes the × 12, and `fallback` the + 1: \
@@ -64,7 +64,7 @@ fn description(entry: &Entry, policy: &Policy, offer_quote: bool) -> String {
     } else {
         String::new()
     };
-    let cap = policy
+    let cap = pricing
         .cap
         .as_ref()
         .map(|cap| format!(" A cap of {cap} over all runs may leave less."))
@@ -73,12 +73,12 @@ fn description(entry: &Entry, policy: &Policy, offer_quote: bool) -> String {
         "{what} You get {{\"status\":\"ok\",\"result\":…}} or {{\"status\":\"error\"}}, and never a reason.\n\
          {price} An error costs the same, and nothing is refunded. This run has {calls} calls.{cap}{advice}\n\
          {}Repositories, with their budget for the whole run:\n{}\n{GRAMMAR}",
-        example(entry, policy).map(|example| format!("Example: {example}\n")).unwrap_or_default(),
-        budgets(entry, policy),
+        example(entry, pricing).map(|example| format!("Example: {example}\n")).unwrap_or_default(),
+        budgets(entry, pricing),
     )
 }
 
-fn budgets(entry: &Entry, policy: &Policy) -> String {
+fn budgets(entry: &Entry, pricing: &Pricing) -> String {
     let line = |class: Sensitivity| {
         let repos: Vec<_> = entry
             .repos
@@ -94,7 +94,7 @@ fn budgets(entry: &Entry, policy: &Policy) -> String {
             Some(0) => "0 bits, so no call is admitted".into(),
             Some(bits) => {
                 let most =
-                    policy.accounting.most_answers(&Allowance::fresh(bits), &Terms::default());
+                    pricing.accounting.most_answers(&Allowance::fresh(bits), &Terms::default());
                 format!("{bits} bits, which one plain call with {most} answers uses up")
             }
         };
@@ -104,7 +104,7 @@ fn budgets(entry: &Entry, policy: &Policy) -> String {
 }
 
 /// The cheapest useful call.
-fn example(entry: &Entry, policy: &Policy) -> Option<Value> {
+fn example(entry: &Entry, pricing: &Pricing) -> Option<Value> {
     let (repo, _) = entry.repos.iter().find(|(_, class)| **class != Sensitivity::Sealed)?;
     let mut example = json!({"privateRepo": repo, "schema": {"type": "boolean"}});
     let (task, seconds) = match entry.kind() {
@@ -114,7 +114,7 @@ fn example(entry: &Entry, policy: &Policy) -> Option<Value> {
         Kind::Agent => ("Does this repository have automated tests?", 60),
     };
     example[entry.kind().task_key()] = json!(task);
-    if policy.accounting == Accounting::Exact {
+    if pricing.accounting == Accounting::Exact {
         example["deadlineMs"] = json!(entry.limits.timeout.as_secs().min(seconds) * 1000);
         example["fallback"] = json!(false);
     }
@@ -122,7 +122,7 @@ fn example(entry: &Entry, policy: &Policy) -> Option<Value> {
 }
 
 /// Names are listed and not enumerated, since they compare without letter case.
-fn input(repos: Vec<&str>, kind: Option<Kind>, policy: &Policy) -> JsonObject {
+fn input(repos: Vec<&str>, kind: Option<Kind>, pricing: &Pricing) -> JsonObject {
     let about = |kind: &str, description: &str| json!({"type": kind, "description": description});
     let some = repos.iter().take(8).copied().collect::<Vec<_>>().join(", ");
     let mut properties = json!({
@@ -139,7 +139,7 @@ fn input(repos: Vec<&str>, kind: Option<Kind>, policy: &Policy) -> JsonObject {
         properties[kind.task_key()] = about("string", task);
         required.push(kind.task_key());
     }
-    if policy.accounting == Accounting::Exact {
+    if pricing.accounting == Accounting::Exact {
         let deadline = "The verdict is final, and the reply comes, exactly this long after the start: 100 up to the timeout";
         properties["deadlineMs"] = about("integer", deadline);
         // Some clients send a parameter without a type as a string.

@@ -1,0 +1,103 @@
+//! Every way to run an enclave, in two steps.
+//!
+//! First a [`Launcher`] prepares a [`Slot`]: a place for one enclave at a time, with its root file
+//! system. That happens off the clock, may fail, and costs nothing. Then the slot runs a [`Permit`].
+//!
+//! This module guarantees that an enclave sees a repository only in exchange for a permit, or in
+//! the operator's own [`Trial`]. It relies on the ledger to make no permit without a charge.
+
+#![forbid(unsafe_code)]
+
+mod agent;
+#[cfg(test)]
+pub mod fake;
+mod job;
+pub mod kubernetes;
+mod native;
+mod subprocess;
+mod trial;
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+pub use agent::{Upstreams, check_credentials};
+pub use job::Job;
+pub use native::{Host, Native};
+pub use trial::Trial;
+
+use crate::cause::{Cause, Verdict};
+use crate::disclosure::{Request, Sensitivity};
+use crate::event::Recorder;
+use crate::stop::Stop;
+use crate::store::Permit;
+use crate::workflow::Entry;
+
+pub trait Launcher: Send + Sync {
+    /// Makes `count` slots for the entry's enclaves, or says what the host lacks. It is called for
+    /// every turn, so it must remember what is slow.
+    fn prepare(&self, entry: &Entry, sensitivity: Sensitivity, count: usize) -> Result<Vec<Slot>>;
+
+    /// Refuses a request that this launcher cannot carry out as asked.
+    fn accepts(&self, _: &Request) -> Result<(), String> {
+        Ok(())
+    }
+
+    /// How long a slot is busy with an enclave that runs until its timeout.
+    fn longest(&self, timeout: Duration) -> Duration {
+        timeout
+    }
+}
+
+/// A place for one enclave at a time. It serves either metered or unmetered repositories.
+pub struct Slot {
+    metered: bool,
+    /// Names the root file system, for the bundle's manifest.
+    root: String,
+    runner: Box<dyn Runner>,
+}
+
+/// The part of a slot that each launcher supplies. It is private, so that nothing outside this
+/// module can run a job without showing a permit.
+trait Runner: Send + Sync {
+    /// See [`Slot::check`].
+    fn check(&self, _: &Job) -> Result<()> {
+        Ok(())
+    }
+
+    /// An error is a failure of the launcher, and not of the enclave.
+    fn run(&mut self, job: &Job, recorder: &Recorder, stop: &Stop) -> Result<Verdict>;
+}
+
+impl Slot {
+    fn new(sensitivity: Sensitivity, root: String, runner: impl Runner + 'static) -> Self {
+        Self { metered: sensitivity.is_metered(), root, runner: Box::new(runner) }
+    }
+
+    pub fn is_metered(&self) -> bool {
+        self.metered
+    }
+
+    pub fn root(&self) -> &str {
+        &self.root
+    }
+
+    /// Finds, before the charge, what would keep this job from using all that its entry promises.
+    pub fn check(&self, job: &Job) -> Result<()> {
+        self.runner.check(job)
+    }
+
+    /// Returns when the enclave is gone, or soon after `stop` is raised. An answer has been through
+    /// the validator in this process.
+    pub fn run(&mut self, permit: Permit, job: &Job, recorder: &Recorder, stop: &Stop) -> Verdict {
+        if *permit.repo() != job.repo || permit.is_metered() != self.metered {
+            return Err(Cause::Launcher("the permit is for another job or slot".into()));
+        }
+        self.run_unchecked(job, recorder, stop)
+    }
+
+    fn run_unchecked(&mut self, job: &Job, recorder: &Recorder, stop: &Stop) -> Verdict {
+        let ran = self.runner.run(job, recorder, stop);
+        ran.unwrap_or_else(|fault| Err(Cause::Launcher(format!("{fault:#}"))))
+    }
+}

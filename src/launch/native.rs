@@ -1,0 +1,150 @@
+//! Enclaves on this host, each run by a shim of its own.
+//!
+//! A slot holds a private copy of the root file system, so whatever the disk or the host can get
+//! wrong has gone wrong before the charge. Confinement itself is the shim's job.
+
+use std::collections::HashMap;
+use std::process::Stdio;
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Result, ensure};
+
+use super::agent::{Credentials, Proxy, Upstreams};
+use super::subprocess::{self, Shim};
+use super::{Job, Launcher, Runner, Slot};
+use crate::cause::Verdict;
+use crate::disclosure::Sensitivity;
+use crate::event::Recorder;
+use crate::parallel::lock;
+use crate::rootfs::{Lease, Pool, Recipe};
+use crate::shim::cgroup::Parent;
+use crate::shim::{self, Launch};
+use crate::stop::Stop;
+use crate::store::State;
+use crate::values::Engine;
+use crate::workflow::{Agent, Entry};
+
+/// The operator's choices about enclaves on this host.
+#[derive(Clone, Debug, Default)]
+pub struct Host {
+    pub recipe: Recipe,
+    /// Whether metered enclaves may run where there is no cgroup to limit them.
+    pub allow_unlimited: bool,
+}
+
+pub struct Native {
+    state: Arc<State>,
+    host: Host,
+    upstreams: Upstreams,
+    /// For a trial: the enclave's standard error is this process's.
+    pub(super) show_stderr: bool,
+    /// The credentials of the agent entry that was last prepared, beside that entry's settings.
+    credentials: Mutex<Option<(Agent, Arc<Credentials>)>>,
+    /// The pools from which an enclave has been seen to start.
+    pools: Mutex<HashMap<Option<Engine>, Pool>>,
+    /// Whether the cgroup has been looked for, for unmetered and for metered calls.
+    cgroup_checked: Mutex<[bool; 2]>,
+}
+
+struct NativeSlot {
+    state: Arc<State>,
+    lease: Lease,
+    credentials: Option<Arc<Credentials>>,
+    allow_unlimited: bool,
+    show_stderr: bool,
+}
+
+impl Native {
+    pub fn new(state: Arc<State>, host: Host, upstreams: Upstreams) -> Self {
+        Self {
+            state,
+            host,
+            upstreams,
+            show_stderr: false,
+            credentials: Mutex::default(),
+            pools: Mutex::default(),
+            cgroup_checked: Mutex::default(),
+        }
+    }
+
+    fn credentials(&self, agent: &Agent) -> Result<Arc<Credentials>> {
+        match &mut *lock(&self.credentials) {
+            Some((known, credentials)) if known == agent => Ok(Arc::clone(credentials)),
+            other => {
+                let credentials = Arc::new(Credentials::gather(agent, &self.upstreams)?);
+                *other = Some((agent.clone(), Arc::clone(&credentials)));
+                Ok(credentials)
+            }
+        }
+    }
+
+    fn check_cgroup(&self, metered: bool) -> Result<()> {
+        let checked = &mut lock(&self.cgroup_checked)[usize::from(metered)];
+        // In a trial the operator hears of a missing cgroup from the shim.
+        if !*checked
+            && let Err(missing) = Parent::find()
+            && !self.show_stderr
+        {
+            missing.tolerate(self.host.allow_unlimited || !metered)?;
+        }
+        *checked = true;
+        Ok(())
+    }
+
+    /// Builds the entry's root file system if need be, and starts one enclave to see that it works.
+    fn pool(&self, entry: &Entry) -> Result<Pool> {
+        let engine = entry.agent.as_ref().map(|agent| agent.engine);
+        let mut pools = lock(&self.pools);
+        if let Some(pool) = pools.get(&engine) {
+            return Ok(pool.clone());
+        }
+        let pool = Pool::open(&self.state, &self.host.recipe, engine)?;
+        let mut check = subprocess::command("check");
+        check.arg(entry.kind().name()).arg("--pool").arg(pool.path());
+        let checked = check.stdin(Stdio::null()).output()?;
+        let said = String::from_utf8_lossy(&checked.stderr);
+        let complaint = shim::complaint(&said);
+        ensure!(checked.status.success(), "this host cannot run enclaves: {complaint}");
+        pools.insert(engine, pool.clone());
+        Ok(pool)
+    }
+}
+
+impl Launcher for Native {
+    fn prepare(&self, entry: &Entry, sensitivity: Sensitivity, count: usize) -> Result<Vec<Slot>> {
+        let credentials = entry.agent.as_ref().map(|agent| self.credentials(agent)).transpose()?;
+        self.check_cgroup(sensitivity.is_metered())?;
+        let pool = self.pool(entry)?;
+        if !self.show_stderr {
+            pool.stock(sensitivity.into(), count)?;
+        }
+        let slot = |_| {
+            let slot = NativeSlot {
+                state: Arc::clone(&self.state),
+                lease: pool.lease(sensitivity.into())?,
+                credentials: credentials.clone(),
+                allow_unlimited: self.host.allow_unlimited,
+                show_stderr: self.show_stderr,
+            };
+            Ok(Slot::new(sensitivity, pool.digest()?, slot))
+        };
+        (0..count).map(slot).collect()
+    }
+}
+
+impl Runner for NativeSlot {
+    fn check(&self, job: &Job) -> Result<()> {
+        let agent = job.agent.as_ref().zip(self.credentials.as_ref());
+        agent.map_or(Ok(()), |(agent, credentials)| credentials.check_access(agent, &job.repo))
+    }
+
+    fn run(&mut self, job: &Job, recorder: &Recorder, stop: &Stop) -> Result<Verdict> {
+        let start = |(agent, credentials): (_, &Arc<_>)| {
+            Proxy::start(&self.state, credentials, agent, &job.repo, recorder)
+        };
+        let proxy = job.agent.as_ref().zip(self.credentials.as_ref()).map(start).transpose()?;
+        let launch = Launch { proxy_socket: proxy.as_ref().map(Proxy::path), ..job.launch.clone() };
+        let Self { allow_unlimited, show_stderr, .. } = *self;
+        Shim { root: &self.lease.root, allow_unlimited, show_stderr }.run(launch, recorder, stop)
+    }
+}
