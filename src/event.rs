@@ -12,7 +12,7 @@ use serde_json::{Map, Value, json};
 use crate::bundle::Manifest;
 use crate::cause::Cause;
 use crate::disclosure::{Bits, Kind, Sensitivity};
-use crate::values::RepoName;
+use crate::values::{Contents, RepoName, Tools};
 
 /// Names and members are those of the stored format, and of `audit --json`.
 #[derive(Debug, Serialize, Deserialize)]
@@ -61,6 +61,11 @@ pub struct Admitted {
     pub request: Value,
     pub limits: Map<String, Value>,
     pub manifest: Manifest,
+    /// With the image named by its digest.
+    #[serde(default)]
+    pub tools: Tools,
+    #[serde(default)]
+    pub contents: Contents,
 }
 
 /// `ms` counts from the start of the turn.

@@ -91,7 +91,7 @@ pub fn front_matter(data: &[u8]) {
         assert!(workflow.entries.iter().filter(|entry| entry.kind() == kind).count() <= 1);
     }
     for entry in &workflow.entries {
-        assert!(entry.repos.iter().all(|(repo, sensitivity)| repos[repo] == *sensitivity));
+        assert!(entry.repos.iter().all(|(name, repo)| repos[name] == repo));
         assert_bounded(entry);
     }
     let policy = |text: &str| json!(Workflow::parse("file", text).unwrap().entries);

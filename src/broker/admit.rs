@@ -14,6 +14,7 @@ use crate::event::{self, Event, Record};
 use crate::launch::{Job, Slot};
 use crate::parallel::lock;
 use crate::store::{Admission, CallId, Line, Permit};
+use crate::workflow::Entry;
 
 /// A call that may launch.
 pub struct Admitted {
@@ -91,7 +92,8 @@ impl Run {
         });
         let (call, event, refusal) = match priced {
             Ok((ready, account, price)) => {
-                let event = admit_event(&ready, price.as_ref(), slots)?;
+                let event =
+                    admit_event(self.workflow.require(kind)?, &ready, price.as_ref(), slots)?;
                 let permit = admission.reserve(account, price.as_ref())?;
                 let call = permit.call();
                 decisions.admitted.push(Admitted { permit, job: ready.job });
@@ -109,7 +111,12 @@ impl Run {
     }
 }
 
-fn admit_event(ready: &Ready, price: Option<&Price>, slots: &[Slot]) -> Result<Event> {
+fn admit_event(
+    entry: &Entry,
+    ready: &Ready,
+    price: Option<&Price>,
+    slots: &[Slot],
+) -> Result<Event> {
     let Ready { request, job, snapshot } = ready;
     let root = slots.first().context("no slot was prepared")?.root();
     let manifest = job.launch.bundle()?.manifest(root, &snapshot.digest)?;
@@ -123,5 +130,7 @@ fn admit_event(ready: &Ready, price: Option<&Price>, slots: &[Slot]) -> Result<E
         request: request.to_json(),
         limits: serde_json::from_value(json!(job.launch.limits))?,
         manifest,
+        tools: entry.tools.clone(),
+        contents: entry.repos[&job.repo].contents.clone(),
     })))
 }

@@ -26,7 +26,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use serde_json::Value;
 
-pub use pricing::{Cap, Pricing};
+pub use pricing::Pricing;
 pub use request::{Refusal, check_request};
 pub use turn::Guard;
 
@@ -102,7 +102,10 @@ impl Broker {
 impl Run {
     /// Starts the run, or goes on with it if the ledger has it already.
     pub fn begin(broker: Arc<Broker>, workflow: Workflow, id: RunId) -> Result<Self> {
-        lock(&broker.ledger).begin(&id, workflow.repos())?;
+        lock(&broker.ledger).begin(
+            &id,
+            workflow.repos().into_iter().map(|(name, repo)| (name.clone(), repo.sensitivity)),
+        )?;
         Ok(Self { broker, workflow: Arc::new(workflow), id, guard: None })
     }
 
@@ -122,7 +125,7 @@ impl Run {
         ensure!(request.terms.deadline.is_none(), "a sweep takes no deadlineMs");
         let entry = self.workflow.require(request.kind)?;
         let schedule = Schedule::new(jobs, self.longest(request.kind), paced);
-        schedule.check(&entry.repos.values().copied().collect::<Vec<_>>())?;
+        schedule.check(&entry.repos.values().map(|repo| repo.sensitivity).collect::<Vec<_>>())?;
         self.turn(self.prepare_sweep(entry, request, schedule), &Stop::new()?)
     }
 

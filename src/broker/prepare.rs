@@ -50,7 +50,7 @@ impl Run {
     /// Checks the host, engines and keys, and builds the root file systems.
     pub fn check_host(&self) -> Result<()> {
         self.workflow.entries.iter().try_for_each(|entry| {
-            let classes = entry.repos.values().copied();
+            let classes = entry.repos.values().map(|repo| repo.sensitivity);
             self.slots(entry, classes.filter(|&class| class != Sensitivity::Sealed), 1).map(drop)
         })
     }
@@ -58,7 +58,7 @@ impl Run {
     pub(super) fn prepare_call(&self, kind: Kind, request: Result<Value, String>) -> Result<Batch> {
         let named =
             request.as_ref().ok().and_then(|request| request["privateRepo"].as_str()?.parse().ok());
-        let repo = named.filter(|repo: &RepoName| self.workflow.repos().contains_key(repo));
+        let repo = named.filter(|repo: &RepoName| self.workflow.repo(repo).is_some());
         let accounting = self.broker.pricing.accounting;
         let ready = match request.and_then(|request| Request::parse(&request, kind, accounting)) {
             Ok(request) => self.prepare(request)?,

@@ -1,17 +1,11 @@
 //! Whether a call can be afforded. Nothing here depends on a repository's content.
 
-use std::fmt;
-use std::str::FromStr;
-use std::time::Duration;
-
 use anyhow::Result;
 use num_bigint::BigUint;
 
 use crate::disclosure::{Accounting, Allowance, Count, Price, Schema, Sensitivity, Terms};
 use crate::store::{Account, View};
-use crate::values::RepoName;
-
-const MAX_CAP_BITS: u32 = 65536;
+use crate::values::{Cap, RepoName};
 
 /// The operator's choices about prices.
 #[derive(Clone, Debug, Default)]
@@ -19,13 +13,6 @@ pub struct Pricing {
     pub accounting: Accounting,
     /// Limits each metered repository over all runs.
     pub cap: Option<Cap>,
-}
-
-#[derive(Clone, Debug)]
-pub struct Cap {
-    bits: u32,
-    window: Duration,
-    written: String,
 }
 
 /// What is left to spend on one repository.
@@ -120,30 +107,4 @@ pub fn check_class(
         ));
     }
     Ok(())
-}
-
-impl FromStr for Cap {
-    type Err = String;
-
-    fn from_str(written: &str) -> Result<Self, String> {
-        let read = || {
-            let (bits, window) = written.split_once('/')?;
-            let units = [("s", 1), ("m", 60), ("h", 3600), ("d", 86_400), ("w", 604_800)];
-            let seconds = units.into_iter().find_map(|(unit, seconds)| {
-                Some(u64::from(window.strip_suffix(unit)?.parse::<u32>().ok()?) * seconds)
-            });
-            let window = Duration::from_secs(seconds.filter(|&seconds| seconds > 0)?);
-            let bits = bits.parse().ok().filter(|&bits| bits <= MAX_CAP_BITS)?;
-            Some(Self { bits, window, written: written.to_owned() })
-        };
-        read().ok_or(format!(
-            "expected up to {MAX_CAP_BITS} bits and a window in s, m, h, d or w, as in 64/30d"
-        ))
-    }
-}
-
-impl fmt::Display for Cap {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.written)
-    }
 }

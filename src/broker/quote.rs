@@ -40,8 +40,7 @@ impl Run {
 
     fn fill(&self, quote: &mut Quote, mut asked: Value) -> Result<Result<(), String>> {
         let named = asked["privateRepo"].as_str().unwrap_or_default();
-        let repo =
-            named.parse().ok().filter(|repo: &RepoName| self.workflow.repos().contains_key(repo));
+        let repo = named.parse().ok().filter(|repo: &RepoName| self.workflow.repo(repo).is_some());
         let Some(repo) = repo else {
             return Ok(Err(format!(
                 "privateRepo {} is not a repository of this workflow",

@@ -43,7 +43,7 @@ pub fn check_request<'a>(
         let (asked, kind) = (excerpt(&request.repo), request.kind);
         format!("{asked} is not a repository of the {kind} entry, such as {}", some.join(", "))
     })?;
-    check_class(&repo, entry.repos[&repo], &request.schema)?;
+    check_class(&repo, entry.repos[&repo].sensitivity, &request.schema)?;
     if request.task.len() > entry.max_task_bytes {
         let (key, bytes, most) =
             (request.kind.task_key(), request.task.len(), entry.max_task_bytes);

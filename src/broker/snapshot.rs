@@ -6,13 +6,13 @@ use super::Run;
 use crate::disclosure::Sensitivity;
 use crate::parallel::{self, lock};
 use crate::store::{Account, Snapshot};
-use crate::values::RepoName;
+use crate::values::{Contents, RepoName};
 
 impl Run {
     /// Stages every repository that is not sealed, and tells the operator of each fault at once.
     /// Returns whether there was none.
     pub fn stage_all(&self) -> bool {
-        let repos: Vec<_> = self.workflow.repos().into_keys().collect();
+        let repos: Vec<_> = self.workflow.repos().into_keys().cloned().collect();
         let stage = |repo: &RepoName| match self.account(repo)?.sensitivity {
             Sensitivity::Sealed => Ok(()),
             _ => self.snapshot(repo).map(drop),
@@ -27,15 +27,19 @@ impl Run {
     }
 
     pub(super) fn snapshot(&self, repo: &RepoName) -> Result<Snapshot> {
-        let staged = self.commit(repo).and_then(|commit| self.broker.staging.at(repo, &commit));
+        let contents = &self.workflow.repo(repo).context("it is not in the workflow")?.contents;
+        let staged = self
+            .commit(repo, contents)
+            .and_then(|commit| self.broker.staging.at(repo, contents, &commit));
         staged.with_context(|| format!("cannot stage {repo}"))
     }
 
-    fn commit(&self, repo: &RepoName) -> Result<String> {
+    fn commit(&self, repo: &RepoName, contents: &Contents) -> Result<String> {
         let staging = &self.broker.staging;
         let is_first_use = lock(&self.broker.looked_at).insert(repo.clone());
         let Some(pinned) = self.account(repo)?.commit else {
-            let newest = staging.newest(repo).map_or_else(|| staging.refresh(repo), Ok)?;
+            let newest =
+                staging.newest(repo).map_or_else(|| staging.refresh(repo, contents), Ok)?;
             return lock(&self.broker.ledger).pin(&self.id, repo, &newest);
         };
         if is_first_use && staging.resolve(repo).is_ok_and(|newest| newest != pinned) {

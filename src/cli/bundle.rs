@@ -26,7 +26,12 @@ impl Args {
         ensure!(!used, "{} is not empty; name a new folder", self.out.display());
         let state = common.state()?;
         let staged = self.subject.stage(common, &state)?;
-        let pool = Pool::open(&state, &self.root.recipe(), staged.job.launch.task.engine())?;
+        let pool = Pool::open(
+            &state,
+            &self.root.recipe(),
+            staged.job.launch.task.engine(),
+            &staged.entry.tools,
+        )?;
         let bundle = staged.job.launch.bundle()?;
         let manifest = bundle.manifest(&pool.digest()?, &staged.snapshot.digest)?;
 

@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 
 use super::options::Common;
 use super::output::{self, BOLD, Table, say};
-use crate::disclosure::{Allowance, MAX_JITTER, Sensitivity, Terms, latest_mark};
-use crate::workflow::Entry;
+use crate::disclosure::{Allowance, MAX_JITTER, Terms, latest_mark};
+use crate::workflow::{Entry, Repo};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -33,7 +33,7 @@ impl Args {
             .max()
             .unwrap_or_default();
         if self.json {
-            let repo = |(repo, class): (_, Sensitivity)| json!({"repo": repo, "sensitivity": class, "bits": class.budget()});
+            let repo = |(repo, class): (_, &Repo)| json!({"repo": repo, "sensitivity": class.sensitivity, "bits": class.budget()});
             output::data(json!({
                 "enclaves": Value::from_iter(workflow.entries.iter().map(|entry| (entry.kind().name(), json!(entry)))),
                 "repos": Value::from_iter(workflow.repos().into_iter().map(repo)),
@@ -84,16 +84,15 @@ impl Args {
                 say!("GitHub: {}", json!(github))?;
             }
         }
-        let rows = entry
-            .repos
-            .iter()
-            .map(|(repo, &class)| [repo.to_string(), class.to_string(), self.budget(class)]);
+        let rows = entry.repos.iter().map(|(name, repo)| {
+            [name.to_string(), repo.sensitivity.to_string(), self.budget(repo)]
+        });
         Table::new(["Repository", "Sensitivity", "Budget per run"], rows).print()
     }
 
-    fn budget(&self, class: Sensitivity) -> String {
-        match class.budget() {
-            None if class.allows_strings() => "unmetered, with free-form strings".into(),
+    fn budget(&self, repo: &Repo) -> String {
+        match repo.budget() {
+            None if repo.sensitivity.allows_strings() => "unmetered, with free-form strings".into(),
             None => "unmetered".into(),
             Some(0) => "0 bits: never fetched".into(),
             Some(bits) => {

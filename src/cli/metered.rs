@@ -8,11 +8,11 @@ use clap::builder::{FalseyValueParser, NonEmptyStringValueParser as NonEmpty};
 
 use super::choices::AccountingArg;
 use super::options::Common;
-use crate::broker::{Broker, Cap, Pricing, Run};
+use crate::broker::{Broker, Pricing, Run};
 use crate::launch::kubernetes::Cluster;
 use crate::launch::{Host, Launcher, Native};
 use crate::rootfs::Recipe;
-use crate::values::RunId;
+use crate::values::{Cap, RunId};
 use crate::workflow::Workflow;
 
 // These comments are not doc comments, which clap would take for the help of each command.

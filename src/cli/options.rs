@@ -55,8 +55,7 @@ impl Common {
     /// The workflow, whether or not it has enclaves.
     pub fn any_workflow(&self) -> Result<Workflow> {
         let workflow = Workflow::load(self.workflow_file()?)?;
-        for (repo, _) in self.source.iter().filter(|(repo, _)| !workflow.repos().contains_key(repo))
-        {
+        for (repo, _) in self.source.iter().filter(|(repo, _)| workflow.repo(repo).is_none()) {
             tracing::warn!("--source names {repo}, which is not in {}", workflow.name);
         }
         Ok(workflow)

@@ -11,7 +11,7 @@ use crate::event::{Event, Settled};
 use crate::launch::{Job, Trial};
 use crate::rootfs::Pool;
 use crate::store::tree::Digest;
-use crate::store::{CallId, Line, Log, Snapshots, State};
+use crate::store::{CallId, Line, Log, State};
 use crate::workflow::Entry;
 
 #[derive(clap::Args)]
@@ -45,14 +45,18 @@ impl Args {
 
         let request = Request::parse(&then.request, then.kind, Accounting::Exact)
             .map_err(|problem| anyhow!(problem))?;
-        let mut entry = Entry::new([(then.repo.clone(), then.sensitivity)].into(), None);
+        let mut entry = Entry::new([(then.repo.clone(), then.sensitivity.into())].into(), None);
+        entry.tools = then.tools.clone();
         entry.limits.set_all(&then.limits)?;
-        let snapshot = Snapshots::new(&state, None)?
-            .find_or_stage(&then.repo, &common.sources(), &then.commit)
+        let snapshot = common
+            .staging(&state, None)?
+            .at(&then.repo, &then.contents, &then.commit)
             .with_context(|| format!("cannot stage {} at {}", then.repo, then.commit))?;
         let job = Job::new(&entry, then.repo.clone(), then.sensitivity, &request, &snapshot);
         // Read from disk again, to notice whatever has been changed since it was staged.
-        let rootfs = Digest::of(&Pool::open(&state, &self.host.root.recipe(), None)?.original())?;
+        let rootfs = Digest::of(
+            &Pool::open(&state, &self.host.root.recipe(), None, &entry.tools)?.original(),
+        )?;
         let manifest = job.launch.bundle()?.manifest(&rootfs, &Digest::of(&snapshot.tree)?)?;
         let trial = Trial::new(state, self.host.host(), common.upstreams());
         let answer = trial.run(&entry, &job, request.terms.cutoff())?.ok();

@@ -81,7 +81,12 @@ impl Run {
             Some(root) => (root.clone(), Some(rootfs::occupy(&root)?), None),
             None => {
                 let state = common.state()?;
-                let pool = Pool::open(&state, &self.host.root.recipe(), launch.task.engine())?;
+                let pool = Pool::open(
+                    &state,
+                    &self.host.root.recipe(),
+                    launch.task.engine(),
+                    &Default::default(),
+                )?;
                 let lease = pool.lease(launch.sensitivity.into())?;
                 (lease.root.clone(), None, Some((lease, state)))
             }

@@ -8,7 +8,6 @@ use super::output::Table;
 use crate::disclosure::Sensitivity;
 use crate::parallel;
 use crate::rootfs::Pool;
-use crate::store::Snapshots;
 use crate::values::RepoName;
 
 #[derive(clap::Args)]
@@ -22,22 +21,22 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, common: &Common) -> Result<bool> {
-        let (workflow, state, sources) = (common.workflow()?, common.state()?, common.sources());
+        let (workflow, state) = (common.workflow()?, common.state()?);
         for entry in workflow.entries.iter().filter(|_| self.snapshots.is_none()) {
-            for &class in entry.repos.values().filter(|&&class| class != Sensitivity::Sealed) {
+            for repo in entry.repos.values().filter(|repo| !repo.is_sealed()) {
                 let engine = entry.agent.as_ref().map(|agent| agent.engine);
-                Pool::open(&state, &self.root.recipe(), engine)?.stock(class.into(), 1)?;
+                Pool::open(&state, &self.root.recipe(), engine, &entry.tools)?
+                    .stock(repo.sensitivity.into(), 1)?;
             }
         }
 
-        let (snapshots, classes) =
-            (Snapshots::new(&state, self.snapshots.as_deref())?, workflow.repos());
-        let repos: Vec<RepoName> = classes.keys().cloned().collect();
-        let commits = parallel::each_repo(&repos, |repo| match classes[repo] {
+        let (staging, listed) =
+            (common.staging(&state, self.snapshots.as_deref())?, workflow.repos());
+        let repos: Vec<RepoName> = listed.keys().copied().cloned().collect();
+        let commits = parallel::each_repo(&repos, |repo| match listed[repo].sensitivity {
             Sensitivity::Sealed => Ok("sealed: never fetched".into()),
-            _ => sources
-                .of(repo)
-                .and_then(|source| Ok(snapshots.stage_newest(repo, &source)?.commit))
+            _ => staging
+                .refresh(repo, &listed[repo].contents)
                 .with_context(|| format!("cannot stage {repo}")),
         });
         let rows = repos.iter().zip(&commits);

@@ -10,9 +10,9 @@ use super::request::RequestArgs;
 use crate::broker::check_request;
 use crate::disclosure::{Kind, Request, Sensitivity};
 use crate::launch::Job;
-use crate::store::{Snapshot, Snapshots, State, tree};
+use crate::store::{Snapshot, State, tree};
 use crate::values::{Engine, RepoName};
-use crate::workflow::{Agent, Entry, Workflow};
+use crate::workflow::{Agent, Entry, Repo, Workflow};
 
 #[derive(clap::Args)]
 pub struct Subject {
@@ -62,20 +62,21 @@ impl Subject {
         };
         let (entry, repo) =
             check_request(&workflow, &request).map_err(|refusal| anyhow!(refusal))?;
-        let source = match dir {
-            Some(dir) => common.sources().read(&dir.to_string_lossy()),
-            None => common.sources().of(&repo),
-        };
-        let snapshot = source
-            .and_then(|source| Snapshots::new(state, None)?.stage_newest(&repo, &source))
+        let mut common = common.clone();
+        common.source.extend(dir.map(|dir| (repo.clone(), dir.to_string_lossy().into_owned())));
+        let (staging, Repo { sensitivity, contents, .. }) =
+            (common.staging(state, None)?, &entry.repos[&repo]);
+        let snapshot = staging
+            .refresh(&repo, contents)
+            .and_then(|commit| staging.at(&repo, contents, &commit))
             .with_context(|| format!("cannot stage {repo}"))?;
-        let job = Job::new(entry, repo.clone(), entry.repos[&repo], &request, &snapshot);
+        let job = Job::new(entry, repo.clone(), *sensitivity, &request, &snapshot);
         Ok(Staged { entry: entry.clone(), request, snapshot, job })
     }
 
     /// Serves only `repo`, with the limits of the operator's workflow if there is one.
     fn workflow_for(&self, common: &Common, repo: RepoName, kind: Kind) -> Result<Workflow> {
-        let repos = [(repo, self.sensitivity)].into();
+        let repos = [(repo, self.sensitivity.into())].into();
         let entry = match (&self.model, kind) {
             (Some(model), Kind::Agent) => {
                 Entry::new(repos, Some(Agent::new(model.clone(), self.engine)))
@@ -88,6 +89,6 @@ impl Subject {
             }
             (_, Kind::Script) => Entry::new(repos, None),
         };
-        Ok(Workflow { name: "--dir".into(), text: String::new(), entries: vec![entry] })
+        Ok(Workflow { name: "--dir".into(), entries: vec![entry], ..Workflow::default() })
     }
 }

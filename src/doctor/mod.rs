@@ -71,9 +71,11 @@ pub fn examine(state: &State, recipe: &Recipe) -> Findings {
         which::which("git").ok().context("it is not on PATH; install it to stage repositories");
     findings.note("git", git, |path| path.display().to_string());
 
-    let pool = findings.note("root file system", Pool::open(state, recipe, None), |pool| {
-        pool.path().display().to_string()
-    });
+    let pool = findings.note(
+        "root file system",
+        Pool::open(state, recipe, None, &Default::default()),
+        |pool| pool.path().display().to_string(),
+    );
     let controls = findings.note("controls", control(), |controls| {
         format!(
             "{} of {} probes succeed outside an enclave",

@@ -83,7 +83,7 @@ fn budgets(entry: &Entry, pricing: &Pricing) -> String {
         let repos: Vec<_> = entry
             .repos
             .iter()
-            .filter(|(_, other)| **other == class)
+            .filter(|(_, other)| other.sensitivity == class)
             .map(|(repo, _)| repo.as_str())
             .collect();
         let budget = match class.budget() {
@@ -105,7 +105,7 @@ fn budgets(entry: &Entry, pricing: &Pricing) -> String {
 
 /// The cheapest useful call.
 fn example(entry: &Entry, pricing: &Pricing) -> Option<Value> {
-    let (repo, _) = entry.repos.iter().find(|(_, class)| **class != Sensitivity::Sealed)?;
+    let (repo, _) = entry.repos.iter().find(|(_, repo)| !repo.is_sealed())?;
     let mut example = json!({"privateRepo": repo, "schema": {"type": "boolean"}});
     let (task, seconds) = match entry.kind() {
         Kind::Script => {

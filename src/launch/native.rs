@@ -21,7 +21,7 @@ use crate::shim::cgroup::Parent;
 use crate::shim::{self, Launch};
 use crate::stop::Stop;
 use crate::store::State;
-use crate::values::Engine;
+use crate::values::{Engine, Tools};
 use crate::workflow::{Agent, Entry};
 
 /// The operator's choices about enclaves on this host.
@@ -41,7 +41,7 @@ pub struct Native {
     /// The credentials of the agent entry that was last prepared, beside that entry's settings.
     credentials: Mutex<Option<(Agent, Arc<Credentials>)>>,
     /// The pools from which an enclave has been seen to start.
-    pools: Mutex<HashMap<Option<Engine>, Pool>>,
+    pools: Mutex<HashMap<(Option<Engine>, Tools), Pool>>,
     /// Whether the cgroup has been looked for, for unmetered and for metered calls.
     cgroup_checked: Mutex<[bool; 2]>,
 }
@@ -94,18 +94,18 @@ impl Native {
     /// Builds the entry's root file system if need be, and starts one enclave to see that it works.
     fn pool(&self, entry: &Entry) -> Result<Pool> {
         let engine = entry.agent.as_ref().map(|agent| agent.engine);
-        let mut pools = lock(&self.pools);
-        if let Some(pool) = pools.get(&engine) {
+        let (key, mut pools) = ((engine, entry.tools.clone()), lock(&self.pools));
+        if let Some(pool) = pools.get(&key) {
             return Ok(pool.clone());
         }
-        let pool = Pool::open(&self.state, &self.host.recipe, engine)?;
+        let pool = Pool::open(&self.state, &self.host.recipe, engine, &entry.tools)?;
         let mut check = subprocess::command("check");
         check.arg(entry.kind().name()).arg("--pool").arg(pool.path());
         let checked = check.stdin(Stdio::null()).output()?;
         let said = String::from_utf8_lossy(&checked.stderr);
         let complaint = shim::complaint(&said);
         ensure!(checked.status.success(), "this host cannot run enclaves: {complaint}");
-        pools.insert(engine, pool.clone());
+        pools.insert(key, pool.clone());
         Ok(pool)
     }
 }

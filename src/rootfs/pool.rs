@@ -8,12 +8,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::Recipe;
+use super::{Inventory, Recipe};
 use crate::disclosure::Sensitivity;
 use crate::progress;
 use crate::store::tree::{self, Digest};
 use crate::store::{State, make_once, open_lock};
-use crate::values::Engine;
+use crate::values::{Engine, Tools};
 
 /// A copy never changes class: what a metered enclave leaves in the page cache is private.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -47,7 +47,16 @@ impl From<Sensitivity> for Class {
 
 impl Pool {
     /// The pool for scripts, or for one engine. It is built on first use.
-    pub fn open(state: &State, recipe: &Recipe, engine: Option<Engine>) -> Result<Self> {
+    pub fn open(
+        state: &State,
+        recipe: &Recipe,
+        engine: Option<Engine>,
+        tools: &Tools,
+    ) -> Result<Self> {
+        anyhow::ensure!(
+            *tools == Tools::default(),
+            "only the default root file system can be built"
+        );
         let pool = Self(state.path().join("rootfs").join(recipe.key(engine)?));
         make_once(&pool.0, |folder| {
             let _spinner = progress::spinner("Building the root file system");
@@ -71,6 +80,10 @@ impl Pool {
 
     pub fn original(&self) -> PathBuf {
         self.0.join("original")
+    }
+
+    pub fn inventory(&self) -> Result<Inventory> {
+        Ok(Inventory { python: "3".into(), ..Inventory::default() })
     }
 
     pub fn digest(&self) -> Result<String> {

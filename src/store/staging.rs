@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::{Snapshot, Snapshots, Sources};
 use crate::parallel::lock;
-use crate::values::RepoName;
+use crate::values::{Contents, RepoName};
 
 pub struct Staging {
     pub sources: Sources,
@@ -27,7 +27,8 @@ impl Staging {
     }
 
     /// Stages the commit that the source is at now, and returns it.
-    pub fn refresh(&self, repo: &RepoName) -> Result<String> {
+    pub fn refresh(&self, repo: &RepoName, contents: &Contents) -> Result<String> {
+        supported(contents)?;
         let commit = self.snapshots.stage_newest(repo, &self.sources.of(repo)?)?.commit;
         lock(&self.newest).insert(repo.clone(), commit.clone());
         Ok(commit)
@@ -39,7 +40,13 @@ impl Staging {
     }
 
     /// The repository at `commit`. The source is looked at only if that is not staged yet.
-    pub fn at(&self, repo: &RepoName, commit: &str) -> Result<Snapshot> {
+    pub fn at(&self, repo: &RepoName, contents: &Contents, commit: &str) -> Result<Snapshot> {
+        supported(contents)?;
         self.snapshots.find_or_stage(repo, &self.sources, commit)
     }
+}
+
+fn supported(contents: &Contents) -> Result<()> {
+    anyhow::ensure!(*contents == Contents::default(), "only the committed files can be staged");
+    Ok(())
 }

@@ -2,12 +2,20 @@
 
 #![forbid(unsafe_code)]
 
+mod cap;
+mod contents;
 mod engine;
 mod limits;
+mod pattern;
 mod repo;
 mod run;
+mod tools;
 
+pub use cap::{Cap, duration};
+pub use contents::Contents;
 pub use engine::{Engine, Profile};
 pub use limits::{Limits, whole_number};
+pub use pattern::RepoPattern;
 pub use repo::RepoName;
 pub use run::RunId;
+pub use tools::Tools;

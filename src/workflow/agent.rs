@@ -3,10 +3,10 @@
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::enclaves::repo_name;
+use super::Repo;
+use super::scalars::parsed;
 use super::yaml::{Map, Node, Result};
-use crate::disclosure::Sensitivity;
-use crate::values::{Engine, Profile, RepoName};
+use crate::values::{Engine, Profile, RepoName, RepoPattern};
 
 const ISSUE_TOOLS: [(&str, GithubTool); 2] =
     [("list_issues", GithubTool::ListIssues), ("issue_read", GithubTool::IssueRead)];
@@ -75,7 +75,11 @@ impl Agent {
         }
     }
 
-    pub(super) fn read(map: Map, repos: &IndexMap<RepoName, Sensitivity>) -> Result<Self> {
+    pub(super) fn read(
+        map: Map,
+        repos: &IndexMap<RepoName, Repo>,
+        patterns: &[(RepoPattern, Repo)],
+    ) -> Result<Self> {
         map.only(&[
             "model",
             "engine",
@@ -99,13 +103,17 @@ impl Agent {
         }
         agent.max_model_tokens =
             map.read("max-model-tokens", |node| node.number(u32::MAX.into()))?;
-        agent.github = GithubReads::read(map, repos)?;
+        agent.github = GithubReads::read(map, repos, patterns)?;
         Ok(agent)
     }
 }
 
 impl GithubReads {
-    fn read(agent: Map, served: &IndexMap<RepoName, Sensitivity>) -> Result<Option<Self>> {
+    fn read(
+        agent: Map,
+        served: &IndexMap<RepoName, Repo>,
+        patterns: &[(RepoPattern, Repo)],
+    ) -> Result<Option<Self>> {
         let mut reads = Self {
             tools: ISSUE_TOOLS.map(|(_, tool)| tool).to_vec(),
             repos: served.keys().cloned().collect(),
@@ -130,8 +138,12 @@ impl GithubReads {
                 names.iter().map(|name| name.choice(&ISSUE_TOOLS)).collect::<Result<_>>()?;
         }
         if let Some(names) = map.read("allowed-repos", Node::list)? {
-            let served_repo = |node| match repo_name(node)? {
-                repo if served.contains_key(&repo) => Ok(repo),
+            let served_repo = |node| match parsed::<RepoName>(node)? {
+                repo if served.contains_key(&repo)
+                    || patterns.iter().any(|(pattern, _)| pattern.matches(&repo)) =>
+                {
+                    Ok(repo)
+                }
                 repo => {
                     Err(node.error(format!("{repo} is not in this entry's `repos`; add it there")))
                 }

@@ -1,13 +1,15 @@
 //! The `enclaves:` list.
 
 use indexmap::IndexMap;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 use super::Agent;
+use super::repos::{self, Repo};
+use super::scalars::{boolean, parsed, parsed_list};
 use super::yaml::{Map, Node, Result};
-use crate::disclosure::{Kind, Sensitivity};
-use crate::values::{Limits, RepoName};
+use crate::disclosure::Kind;
+use crate::values::{Limits, RepoName, RepoPattern, Tools};
 
 const MAX_TASK_BYTES: u64 = 65536;
 
@@ -15,11 +17,21 @@ const MAX_TASK_BYTES: u64 = 65536;
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Entry {
-    pub repos: IndexMap<RepoName, Sensitivity>,
+    /// With what `patterns` match, once they have been expanded.
+    #[serde(serialize_with = "sensitivities")]
+    pub repos: IndexMap<RepoName, Repo>,
+    #[serde(skip)]
+    pub patterns: Vec<(RepoPattern, Repo)>,
     pub limits: Limits,
     pub max_invocations: u64,
     /// The longest script or prompt.
     pub max_task_bytes: usize,
+    #[serde(flatten)]
+    pub tools: Tools,
+    /// Whether a refusal over MCP says why.
+    pub explain: bool,
+    /// Whether scripts and prompts of the asker's own are refused.
+    pub questions_only: bool,
     /// Present for the agent kind.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub agent: Option<Agent>,
@@ -27,12 +39,22 @@ pub struct Entry {
 
 impl Entry {
     /// An entry with every default.
-    pub fn new(repos: IndexMap<RepoName, Sensitivity>, agent: Option<Agent>) -> Self {
+    pub fn new(repos: IndexMap<RepoName, Repo>, agent: Option<Agent>) -> Self {
         let (limits, max_invocations, max_task_bytes) = match agent {
             None => (Limits::SCRIPT, 32, MAX_TASK_BYTES as usize),
             Some(_) => (Limits::AGENT, 8, 4096),
         };
-        Self { repos, limits, max_invocations, max_task_bytes, agent }
+        Self {
+            repos,
+            patterns: Vec::new(),
+            limits,
+            max_invocations,
+            max_task_bytes,
+            tools: Tools::default(),
+            explain: false,
+            questions_only: false,
+            agent,
+        }
     }
 
     pub fn kind(&self) -> Kind {
@@ -40,15 +62,10 @@ impl Entry {
     }
 }
 
-pub(super) fn read(root: &Node) -> Result<Vec<Entry>> {
-    let root = root.map().map_err(|_| {
-        root.error(
-            "expected YAML with an `enclaves` list; in Markdown, put it between two `---` lines",
-        )
-    })?;
+pub(super) fn read(root: Map) -> Result<Vec<Entry>> {
     let mut entries: Vec<Entry> = Vec::new();
     for node in root.read("enclaves", Node::list)?.unwrap_or_default() {
-        let entry = entry(node.map()?, &entries)?;
+        let entry = entry(node.map()?, &mut entries, root.get("service").is_some())?;
         if entries.iter().any(|earlier| earlier.kind() == entry.kind()) {
             let kind = entry.kind();
             return Err(
@@ -60,9 +77,20 @@ pub(super) fn read(root: &Node) -> Result<Vec<Entry>> {
     Ok(entries)
 }
 
-fn entry(map: Map, earlier: &[Entry]) -> Result<Entry> {
+fn entry(map: Map, earlier: &mut [Entry], is_service: bool) -> Result<Entry> {
     refuse_unsupported(map)?;
-    let keys = ["script", "agent", "repos", "max-invocations", "runtime"];
+    let keys = [
+        "script",
+        "agent",
+        "repos",
+        "max-invocations",
+        "runtime",
+        "programs",
+        "packages",
+        "image",
+        "explain",
+        "questions-only",
+    ];
     let keys = [&keys[..], &Limits::KEYS].concat();
     let inner = ["max-script-bytes", "max-task-bytes", "model", "engine", "profile", "tools"];
     misplaced(map, &inner, "under `script:` or `agent:`; indent it more")?;
@@ -74,13 +102,23 @@ fn entry(map: Map, earlier: &[Entry]) -> Result<Entry> {
     };
     refuse_unsupported(settings)?;
     misplaced(settings, &keys[2..], &format!("beside `{kind}:`; indent it less"))?;
-    let repos = repos(map.require("repos")?, earlier)?;
+    let (repos, patterns) = repos::read(map.require("repos")?, earlier)?;
     let (agent, task_key) = match kind {
         Kind::Script => settings.only(&["max-script-bytes"]).map(|_| (None, "max-script-bytes"))?,
-        Kind::Agent => (Some(Agent::read(settings, &repos)?), "max-task-bytes"),
+        Kind::Agent => (Some(Agent::read(settings, &repos, &patterns)?), "max-task-bytes"),
     };
 
-    let mut entry = Entry::new(repos, agent);
+    let mut entry = Entry {
+        patterns,
+        tools: Tools {
+            programs: map.read("programs", parsed_list)?.unwrap_or_default(),
+            packages: map.read("packages", parsed_list)?.unwrap_or_default(),
+            image: map.read("image", parsed)?,
+        },
+        explain: map.read("explain", boolean)?.unwrap_or(is_service),
+        questions_only: map.read("questions-only", boolean)?.unwrap_or_default(),
+        ..Entry::new(repos, agent)
+    };
     for (key, node) in map.members().filter(|(key, _)| Limits::KEYS.contains(key)) {
         let value = node.scalar().unwrap_or(&Value::Null);
         entry.limits.set(key, value).map_err(|message| node.error(message))?;
@@ -103,9 +141,6 @@ fn misplaced(map: Map, keys: &[&str], belongs: &str) -> Result<()> {
 
 /// Ignoring one of these would run with less, or something other, than was asked for.
 fn refuse_unsupported(map: Map) -> Result<()> {
-    if let Some(key) = map.key("image") {
-        return Err(key.error("`image` is not supported; remove it, and use --rootfs or --with"));
-    }
     if let Some(key) = map.key("dynamic") {
         return Err(key.error("`dynamic` is not supported; list each repository under `repos`"));
     }
@@ -118,28 +153,9 @@ fn refuse_unsupported(map: Map) -> Result<()> {
     }
 }
 
-fn repos(list: &Node, earlier: &[Entry]) -> Result<IndexMap<RepoName, Sensitivity>> {
-    let mut repos = IndexMap::new();
-    for item in list.list()? {
-        let shape = |_| item.error("expected `repo: OWNER/NAME`, with a `sensitivity` below it");
-        let item = item.map().map_err(shape)?.only(&["repo", "sensitivity"])?;
-        let (name, class) = (item.require("repo")?, item.require("sensitivity")?);
-        let repo = repo_name(name)?;
-        let sensitivity = class.choice(&Sensitivity::ALL.map(|class| (class.name(), class)))?;
-        let mut elsewhere = earlier.iter().filter_map(|entry| entry.repos.get(&repo));
-        if let Some(other) = elsewhere.find(|&&other| other != sensitivity) {
-            return Err(class.error(format!("{repo} is `{other}` above; give it one sensitivity")));
-        }
-        if repos.insert(repo.clone(), sensitivity).is_some() {
-            return Err(name.error(format!("{repo} is listed twice; remove one")));
-        }
-    }
-    if repos.is_empty() {
-        return Err(list.error("`repos` is empty; list at least one repository"));
-    }
-    Ok(repos)
-}
-
-pub(super) fn repo_name(node: &Node) -> Result<RepoName> {
-    node.text()?.parse().map_err(|message: String| node.error(message))
+fn sensitivities<S: Serializer>(
+    repos: &IndexMap<RepoName, Repo>,
+    serializer: S,
+) -> std::result::Result<S::Ok, S::Error> {
+    serializer.collect_map(repos.iter().map(|(name, repo)| (name, repo.sensitivity)))
 }

@@ -57,7 +57,9 @@ fn both_kinds_are_read_with_their_defaults() {
         })
     );
     assert_eq!(
-        json!(workflow.repos()),
+        serde_json::Value::from_iter(
+            workflow.repos().iter().map(|(name, repo)| (name.as_str(), repo.sensitivity.name()))
+        ),
         json!({"acme/billing": "confidential", "acme/site": "public"})
     );
 }
@@ -90,7 +92,6 @@ fn a_mistake_is_named_with_its_place_and_its_fix() {
         ("1G", "99999999999999g", "w.md:9:19: `memory-limit`"),
         ("'0.5'", "NaN", "w.md:10:16: `cpu-limit`"),
         ("docker", "gvisor", "w.md:11:14: `runtime: gvisor` is not supported"),
-        ("runtime", "image", "w.md:11:5: `image` is not supported"),
         ("runtime", "dynamic", "w.md:11:5: `dynamic` is not supported"),
         ("Acme/Billing", "acme/..", "w.md:6:15: \"acme/..\" is not a repository"),
         ("sensitivity: confidential\n", "sensitivity: Internal\n", "did you mean `internal`?"),

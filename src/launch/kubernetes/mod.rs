@@ -47,6 +47,10 @@ pub struct Cluster {
 impl Launcher for Cluster {
     fn prepare(&self, entry: &Entry, sensitivity: Sensitivity, count: usize) -> Result<Vec<Slot>> {
         ensure!(entry.kind() == Kind::Script, "a pod runs no agent; leave out --kubernetes");
+        ensure!(
+            entry.tools == Default::default(),
+            "a pod cannot carry `programs`, `packages` or `image`; put them in the --image"
+        );
         pod::check(&entry.limits)?;
         if self.checked.get().is_none() {
             self.check_cluster(&entry.limits)?;

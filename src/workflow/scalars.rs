@@ -1,0 +1,62 @@
+//! Readers for the kinds of value that many keys have.
+
+use std::fmt::Display;
+use std::str::FromStr;
+
+use serde_json::Value;
+
+use super::yaml::{Node, Result};
+
+const MAX_LINE_CHARS: usize = 500;
+
+pub fn boolean(node: &Node) -> Result<bool> {
+    node.scalar().and_then(Value::as_bool).ok_or_else(|| node.error("expected true or false"))
+}
+
+/// Text that an agent or a terminal is shown as one line.
+pub fn line(node: &Node) -> Result<String> {
+    let text = node.text()?.trim();
+    if text.contains(char::is_control) || text.chars().count() > MAX_LINE_CHARS {
+        return Err(node.error(format!("expected one line of up to {MAX_LINE_CHARS} characters")));
+    }
+    Ok(text.to_owned())
+}
+
+/// The type's own error also explains a value that is not text at all, such as `cap: 64`.
+pub fn parsed<T: FromStr<Err: Display>>(node: &Node) -> Result<T> {
+    let number = node.scalar().filter(|value| value.is_number()).map(Value::to_string);
+    let text = number.as_deref().map_or_else(|| node.text(), Ok)?;
+    text.parse().map_err(|message| node.error(message))
+}
+
+pub fn parsed_list<T: FromStr<Err: Display>>(node: &Node) -> Result<Vec<T>> {
+    node.list()?.iter().map(parsed).collect()
+}
+
+/// The same value as JSON.
+pub fn json(node: &Node) -> Result<Value> {
+    if let Some(value) = node.scalar() {
+        return Ok(value.clone());
+    }
+    if let Ok(items) = node.list() {
+        return items.iter().map(json).collect();
+    }
+    members(node)?.into_iter().map(|(name, value)| Ok((name, json(value)?))).collect()
+}
+
+/// The members of a map whose keys the author chooses. A key that is not text is an error.
+pub fn members(node: &Node) -> Result<Vec<(&str, &Node)>> {
+    let map = node.map()?;
+    let names: Vec<_> = map.members().map(|(name, _)| name).collect();
+    map.only(&names).map_err(|_| node.error("a key here is not text; quote it"))?;
+    Ok(map.members().collect())
+}
+
+/// A name of the author's own that is safe in a file name, a label and a terminal.
+pub fn is_name(name: &str) -> bool {
+    name.len() <= 64
+        && name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+}
+
+pub const NAME_RULE: &str = "a name is up to 64 letters, digits, dots, dashes and underscores, and starts with a letter or digit";

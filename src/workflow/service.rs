@@ -1,0 +1,134 @@
+//! The `service:` map: who may call the owner's service, and what each caller may ask.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::scalars::{NAME_RULE, is_name, members, parsed, parsed_list};
+use super::yaml::{Map, Node, Result};
+use crate::values::{self, Cap, RepoName, RepoPattern};
+
+const MAX_JOBS: u64 = 256;
+const DEFAULT_REFRESH: Duration = Duration::from_secs(3600);
+
+#[derive(Clone, Debug)]
+pub struct Service {
+    /// How many calls may hold a turn at once.
+    pub jobs: usize,
+    /// How often newer commits are staged.
+    pub refresh: Duration,
+    pub callers: Vec<Arc<Caller>>,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Caller {
+    pub name: String,
+    pub credential: Credential,
+    pub repos: Vec<RepoPattern>,
+    /// `script`, `agent`, and names of questions.
+    pub ask: Vec<String>,
+    /// Those of `ask` that wait for the owner.
+    pub approve: Vec<String>,
+    /// This caller's share of each repository.
+    pub cap: Option<Cap>,
+}
+
+/// What a caller's bearer token must be.
+#[derive(Debug, PartialEq, serde::Serialize)]
+pub enum Credential {
+    /// A secret with this SHA-256.
+    Token([u8; 32]),
+    /// A JWT of this issuer, for this audience, with all of these claims.
+    Oidc { issuer: String, audience: String, claims: BTreeMap<String, String> },
+}
+
+impl Service {
+    /// `askable` is all that `ask` may list.
+    pub(super) fn read(node: &Node, askable: &[&str]) -> Result<Self> {
+        let map = node.map()?.only(&["jobs", "refresh", "callers"])?;
+        let refresh = map.read("refresh", |node| {
+            let refresh = node.text().ok().and_then(values::duration);
+            refresh.ok_or_else(|| node.error("expected a time in s, m, h, d or w, as in 1h"))
+        })?;
+        // With its last caller commented out, the key has no value.
+        let listed = map.get("callers").filter(|node| node.scalar() != Some(&Value::Null));
+        let mut callers: Vec<Arc<Caller>> = Vec::new();
+        for node in listed.map(Node::list).transpose()?.unwrap_or_default() {
+            let caller = Caller::read(node.map()?, askable)?;
+            if callers.iter().any(|other| other.name == caller.name) {
+                return Err(
+                    node.error(format!("a second caller is named {}; rename one", caller.name))
+                );
+            }
+            if let Some(other) = callers.iter().find(|other| other.credential == caller.credential)
+            {
+                return Err(node
+                    .error(format!("{} has the same credential; give each its own", other.name)));
+            }
+            callers.push(Arc::new(caller));
+        }
+        let jobs = map.read("jobs", |node| node.number(MAX_JOBS))?.unwrap_or(1) as usize;
+        Ok(Self { jobs, refresh: refresh.unwrap_or(DEFAULT_REFRESH), callers })
+    }
+}
+
+impl Caller {
+    pub fn is_granted(&self, repo: &RepoName) -> bool {
+        self.repos.iter().any(|pattern| pattern.matches(repo))
+    }
+
+    fn read(map: Map, askable: &[&str]) -> Result<Self> {
+        map.only(&["name", "token-sha256", "oidc", "repos", "ask", "approve", "cap"])?;
+        let name: String = parsed(map.require("name")?)?;
+        if !is_name(&name) {
+            return Err(map.require("name")?.error(NAME_RULE));
+        }
+        let credential = match (map.get("token-sha256"), map.get("oidc")) {
+            (Some(digest), None) => Credential::read_token(digest)?,
+            (None, Some(oidc)) => Credential::read_oidc(oidc.map()?)?,
+            _ => return Err(map.node.error("a caller needs either `token-sha256:` or `oidc:`")),
+        };
+        let ask = subset(map, "ask", askable)?;
+        let approve = subset(map, "approve", &Vec::from_iter(ask.iter().map(String::as_str)))?;
+        let repos = map.read("repos", parsed_list)?.unwrap_or_default();
+        Ok(Self { name, credential, repos, ask, approve, cap: map.read("cap", parsed)? })
+    }
+}
+
+/// The list under `key`, each of whose words must be one of `valid`.
+fn subset(map: Map, key: &str, valid: &[&str]) -> Result<Vec<String>> {
+    let choices: Vec<_> = valid.iter().map(|&word| (word, word)).collect();
+    let word = |node: &Node| match valid {
+        [] => Err(node.error("`approve` takes only what `ask` lists; add it there")),
+        _ => node.choice(&choices).map(str::to_owned),
+    };
+    map.read(key, Node::list)?.unwrap_or_default().iter().map(word).collect()
+}
+
+impl Credential {
+    fn read_token(node: &Node) -> Result<Self> {
+        let digest = hex::decode(node.text()?).ok().and_then(|bytes| bytes.try_into().ok());
+        digest.map(Self::Token).ok_or_else(|| {
+            node.error("expected the token's SHA-256, as 64 hexadecimal digits; `pinhole token` prints one")
+        })
+    }
+
+    fn read_oidc(map: Map) -> Result<Self> {
+        map.only(&["issuer", "audience", "claims"])?;
+        let claim = |(name, node): (&str, &Node)| match node.scalar() {
+            Some(Value::String(text)) => Ok((name.to_owned(), text.clone())),
+            Some(value) if !value.is_null() => Ok((name.to_owned(), value.to_string())),
+            _ => Err(node.error("expected the one value that this claim must have")),
+        };
+        let listed = map.require("claims")?;
+        let claims: BTreeMap<_, _> =
+            members(listed)?.into_iter().map(claim).collect::<Result<_>>()?;
+        if claims.is_empty() {
+            return Err(listed.error("`claims` is empty, so every token of the issuer would do"));
+        }
+        let text = |key| Ok(map.require(key)?.text()?.to_owned());
+        Ok(Self::Oidc { issuer: text("issuer")?, audience: text("audience")?, claims })
+    }
+}
