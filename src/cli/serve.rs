@@ -80,7 +80,7 @@ async fn serve_http(address: &str, router: axum::Router) -> Result<()> {
         tracing::warn!("this is plain HTTP, so put TLS in front of it");
     }
     tracing::info!("serving http://{local}/mcp");
-    match gateway::accept::serve(listener, router).await? {}
+    gateway::accept::serve(listener, router, None, Default::default()).await
 }
 
 fn token() -> Result<SecretString> {

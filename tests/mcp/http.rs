@@ -1,3 +1,5 @@
+use std::net::TcpStream;
+
 use serde_json::json;
 
 use crate::support::World;
@@ -62,4 +64,41 @@ fn more_calls_than_descriptors_each_get_a_reply_and_spoil_no_enclave() {
     });
     let charged: Vec<_> = world.report().into_iter().filter(|row| row["bits"] == 6).collect();
     assert!(charged.len() == 10 && charged.iter().all(|row| row["kind"] == "invocation"));
+}
+
+#[test]
+fn idle_connections_and_stalled_bodies_are_closed_to_make_room() {
+    let world = World::new(&[(REPO, "internal")], "");
+    // This leaves room for 64 connections.
+    let server = Http::start(world.shell(r#"ulimit -n 384; exec "$0" serve "$@""#));
+    let bearer = format!("Authorization: Bearer {TOKEN}\r\n");
+    let stalled: Vec<_> = (0..64).map(|_| server.open(&bearer, 99, "{")).collect();
+    let _idle: Vec<_> = (0..64).map(|_| TcpStream::connect(&server.address).unwrap()).collect();
+    assert_eq!(Http::read(server.send(message(1, "ping", json!({})))).0, 200);
+    // One that had lasted until its deadline would have been sent a 408.
+    assert!(!stalled[0].peek(&mut [0]).is_ok_and(|length| length > 0));
+}
+
+#[test]
+fn a_large_request_takes_less_than_ten_times_its_size_in_memory() {
+    let world = World::new(&[(REPO, "internal")], "");
+    let server = Http::start(world.pinhole(&["serve"]));
+    let peak = || {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", server.server.id()));
+        let status = status.unwrap();
+        let kibibytes = status.split("VmHWM:").nth(1).unwrap().split_whitespace().next();
+        kibibytes.unwrap().parse::<usize>().unwrap() << 10
+    };
+    assert_eq!(Http::read(server.send(tool_call(1, SCRIPT, &asking("print('true')")))).0, 200);
+    let before = peak();
+    for (schema, status) in [
+        (json!(vec![0; 2_000_000]), 400),
+        (json!(vec![[json!({})]; 800_000]), 400),
+        (json!(vec!["x".repeat(130); 30_000]), 200),
+        (json!("x".repeat(4_000_000)), 200),
+    ] {
+        let call = tool_call(1, SCRIPT, &json!({"privateRepo": REPO, "schema": schema}));
+        assert_eq!(Http::read(server.send(call)).0, status);
+        assert!(peak() - before < 40_000_000, "{} bytes more", peak() - before);
+    }
 }

@@ -100,8 +100,8 @@ impl Piped {
 
 /// `pinhole serve --http`, killed when dropped.
 pub struct Http {
-    server: Child,
-    address: String,
+    pub server: Child,
+    pub address: String,
 }
 
 impl Http {

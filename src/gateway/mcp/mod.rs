@@ -4,7 +4,7 @@ pub mod http;
 mod message;
 pub mod stdio;
 
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError};
 use std::time::Duration;
 
 use axum::http::request::Parts;
@@ -27,7 +27,7 @@ const PROGRESS_EVERY: Duration = Duration::from_secs(2);
 pub struct Server {
     toolboxes: Arc<[Box<dyn Toolbox>]>,
     recorder: Recorder,
-    /// Cancelled when the client has gone.
+    /// Cancelled when the client on standard input has gone.
     gone: CancellationToken,
 }
 
@@ -59,18 +59,19 @@ impl ServerHandler for Server {
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let name = &*request.name;
-        let toolbox = self
-            .toolboxes
-            .iter()
-            .find(|toolbox| toolbox.tools().iter().any(|tool| tool.name == name));
+        let toolbox = self.toolboxes.iter().find(|toolbox| toolbox.offers(name));
         let shown: String = name.chars().take(128).collect();
         self.recorder.record(Event::Tool { name: shown, offered: toolbox.is_some() });
         let unknown =
             || ErrorData::invalid_params(format!("there is no tool {}", excerpt(name)), None);
-        let call = toolbox.ok_or_else(unknown)?.call(name, request.arguments.unwrap_or_default());
-
-        let of_request = context.extensions.get::<Parts>().and_then(|parts| parts.extensions.get());
-        let gone: &CancellationToken = of_request.unwrap_or(&self.gone);
+        let parts = context.extensions.get::<Parts>();
+        let (arguments, gone) = match parts.and_then(|parts| parts.extensions.get()) {
+            Some(http::Bypass { arguments, abandoned }) => {
+                (arguments.lock().unwrap_or_else(PoisonError::into_inner).take(), abandoned)
+            }
+            None => (request.arguments, &self.gone),
+        };
+        let call = toolbox.ok_or_else(unknown)?.call(name, arguments.unwrap_or_default());
         tokio::select! {
             biased;
             result = call => return Ok(result.into()),
@@ -82,7 +83,8 @@ impl ServerHandler for Server {
     }
 }
 
-/// Never returns. The pace is counted from the request's arrival, so it depends on nothing private.
+/// Tells the client at a fixed pace that its call is still open, so that it does not give up. Never
+/// returns. The pace is counted from the request's arrival, so it depends on nothing private.
 async fn report_progress(context: &RequestContext<RoleServer>) {
     let Some(token) = context.meta.get_progress_token() else {
         return std::future::pending().await;

@@ -5,14 +5,15 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use rmcp::RoleServer;
-use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
+use rmcp::model::{ClientJsonRpcMessage, ClientRequest, ServerJsonRpcMessage};
 use rmcp::transport::Transport;
 use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, Stdout};
 use tokio::sync::{Mutex, mpsc};
 use tokio_util::sync::CancellationToken;
 
-use super::{Server, message};
+use super::Server;
+use super::message::{self, Message};
 use crate::disclosure::MAX_REQUEST_BYTES;
 
 /// Serves until the client closes standard input, which cancels its calls.
@@ -21,12 +22,12 @@ pub async fn serve(server: Server) -> Result<()> {
     let (sender, incoming) = mpsc::channel(1);
     let reader = tokio::spawn(read(sender, output.clone()));
     let transport = Lines { incoming, output, gone: server.gone.clone() };
-    // Without waiting for a handshake, a stray first message cannot end the server.
+    // rmcp's usual start would end the server if the first message were not the handshake.
     rmcp::service::serve_directly(server, transport, None).waiting().await?;
     Ok(reader.await??)
 }
 
-/// rmcp's own reader would answer a line that is not JSON with silence.
+/// Used instead of rmcp's own reader, which gives no answer to a line that is not JSON.
 async fn read(messages: mpsc::Sender<ClientJsonRpcMessage>, output: Output) -> io::Result<()> {
     let mut input = BufReader::with_capacity(1 << 16, tokio::io::stdin());
     let mut skipping = false;
@@ -40,11 +41,21 @@ async fn read(messages: mpsc::Sender<ClientJsonRpcMessage>, output: Output) -> i
         if std::mem::replace(&mut skipping, overlong) || line.trim_ascii().is_empty() {
             continue;
         }
-        match if overlong { Err(message::too_large()) } else { message::read(&line) } {
-            Ok((_, message)) => messages.send(message).await.map_err(io::Error::other)?,
+        match if overlong { Err(message::too_large()) } else { message::read(line).await } {
+            Ok(message) => messages.send(whole(message)).await.map_err(io::Error::other)?,
             Err(error) => output.clone().write(error).await?,
         }
     }
+}
+
+/// Puts a tool call's arguments back into it.
+fn whole(Message { mut typed, arguments, .. }: Message) -> ClientJsonRpcMessage {
+    if let ClientJsonRpcMessage::Request(request) = &mut typed
+        && let ClientRequest::CallToolRequest(call) = &mut request.request
+    {
+        call.params.arguments = arguments;
+    }
+    typed
 }
 
 #[derive(Clone)]
