@@ -3,20 +3,28 @@
 #![forbid(unsafe_code)]
 
 mod database;
+mod export;
 mod git;
+mod in_use;
 mod ledger;
 mod log;
+mod once;
 mod proposals;
+mod prune;
+pub mod seal;
 mod snapshots;
 mod source;
 mod staging;
+#[cfg(test)]
+mod staging_tests;
 mod state;
 pub mod tree;
 
 pub use ledger::{Account, Admission, CallId, Ledger, OpenTurn, Permit, Statement, View};
 pub use log::{Line, Log};
+pub use once::{make_intact, make_once};
 pub use proposals::Proposals;
 pub use snapshots::{Snapshot, Snapshots};
 pub use source::{Source, Sources};
 pub use staging::Staging;
-pub use state::{State, make_once, open_lock};
+pub use state::{State, open_lock, remove_all};

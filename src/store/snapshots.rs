@@ -1,132 +1,181 @@
-//! Each repository's tree at a commit, staged once.
+//! The snapshots on the disk. A *snapshot* is a repository's files at one commit, as an enclave
+//! sees them, and to *stage* one is to make it.
+//!
+//! Guarantees that a snapshot is whole and sealed before it can be found, that it stays while a
+//! [`Snapshot`] value for it lives, and that two repositories share no file, even at one commit.
+//!
+//! ```text
+//! OWNER/NAME/COMMIT[+CONTENTS]/tree    what the enclave mounts
+//! OWNER/NAME/COMMIT[+CONTENTS]/seal
+//! OWNER/NAME/.newest[+CONTENTS]        a link to the snapshot of the last refresh
+//! ```
+//!
+//! `CONTENTS` is a hash of the workflow's `history`, `lfs` and `submodules`, where any is set.
 
 use std::fs;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, ensure};
-use walkdir::DirEntry;
+use anyhow::{Context, Result};
 
-use super::state::{make_once, remove_all};
+use super::in_use::{Hold, InUse};
 use super::tree::{self, Digest};
-use super::{Source, Sources, State, git};
-use crate::progress;
-use crate::values::RepoName;
+use super::{State, make_intact, seal};
+use crate::values::{Contents, RepoName};
 
-/// Two repositories share no file, even at one commit.
-pub struct Snapshots(PathBuf);
+pub(super) const NEWEST: &str = ".newest";
+const TREE: &str = "tree";
+const SEAL: &str = "seal";
 
-#[derive(Clone, Debug)]
+pub struct Snapshots {
+    path: PathBuf,
+    pub(super) in_use: Arc<InUse>,
+}
+
+#[derive(Clone)]
 pub struct Snapshot {
     /// For a folder that is no repository, a name for its present state.
     pub commit: String,
     pub tree: PathBuf,
     pub digest: String,
+    pub(super) repo: RepoName,
+    pub(super) contents: Contents,
+    _hold: Arc<Hold>,
+}
+
+/// Which snapshot is meant.
+#[derive(Clone, Copy)]
+pub(super) struct Key<'a> {
+    pub repo: &'a RepoName,
+    pub contents: &'a Contents,
+    pub commit: &'a str,
+}
+
+/// How closely a snapshot that is already on the disk is looked at.
+#[derive(Clone, Copy)]
+pub(super) enum Check {
+    /// Its seal can be read.
+    Finished,
+    /// Every file still matches the seal.
+    Intact,
 }
 
 impl Snapshots {
     /// In the state directory, or else in the operator's `volume`.
     pub fn new(state: &State, volume: Option<&Path>) -> Result<Self> {
-        let Some(volume) = volume else { return state.folder("snapshots").map(Self) };
-        let unusable = || format!("cannot use {} for snapshots", volume.display());
-        if volume.metadata().with_context(unusable)?.mode() & 0o001 != 0 {
-            tracing::warn!(
-                "any user can read the snapshots in {}; `chmod o-rx` it",
-                volume.display()
-            );
-        }
-        Ok(Self(volume.canonicalize().with_context(unusable)?))
-    }
-
-    /// The commit that `source` is at now.
-    pub fn resolve(source: &Source) -> Result<String> {
-        match source {
-            Source::Folder(path) => {
-                Ok(format!("folder-{}", tree::fingerprint(path, is_not_state).map_err(unnamed)?))
-            }
-            Source::Local { git_dir, reference } => git::resolve(git_dir, reference),
-            Source::Remote { url, reference, github } => {
-                git::resolve_remote(url, reference, github.as_deref())
-            }
-        }
+        let path = volume.map_or_else(|| state.folder("snapshots"), open_volume)?;
+        Ok(Self { in_use: InUse::new(&path), path })
     }
 
     pub fn path(&self) -> &Path {
-        &self.0
+        &self.path
     }
 
-    /// The source is not even looked at if the commit is staged.
-    pub fn find_or_stage(
+    /// Finds the snapshot, and makes it if it is missing or fails `check`.
+    ///
+    /// `fill` writes the files into its first argument, may use its second as a scratch path, and
+    /// returns the files' digest.
+    pub(super) fn find_or_make(
         &self,
-        repo: &RepoName,
-        sources: &Sources,
-        commit: &str,
+        key: Key,
+        check: Check,
+        fill: impl FnOnce(&Path, &Path) -> Result<String>,
     ) -> Result<Snapshot> {
-        self.find(repo, commit).map_or_else(|| self.stage(repo, &sources.of(repo)?, commit), Ok)
-    }
-
-    fn find(&self, repo: &RepoName, commit: &str) -> Option<Snapshot> {
-        let folder = self.folder(repo, commit);
-        let digest = fs::read_to_string(folder.join("digest")).ok()?;
-        Some(Snapshot { commit: commit.to_owned(), tree: folder.join("tree"), digest })
-    }
-
-    pub fn stage_newest(&self, repo: &RepoName, source: &Source) -> Result<Snapshot> {
-        self.stage(repo, source, &Self::resolve(source)?)
-    }
-
-    pub fn stage(&self, repo: &RepoName, source: &Source, commit: &str) -> Result<Snapshot> {
-        make_once(&self.folder(repo, commit), |folder| {
-            let root = folder.join("tree");
+        let name = format!("{}/{}", key.repo, key.name());
+        let hold = self.in_use.hold(&name)?;
+        let folder = self.path.join(name);
+        let passes = |folder: &Path| match check {
+            Check::Finished => seal::digest(&folder.join(SEAL)).is_some(),
+            Check::Intact => seal::is_intact(&folder.join(TREE), &folder.join(SEAL)),
+        };
+        // A damaged folder is only set aside here. Pruning removes it once nobody reads it.
+        make_intact(&folder, passes, |new| {
+            let (root, scratch) = (new.join(TREE), new.join("scratch"));
             tree::make_folder(&root)?;
-            let digest = match source {
-                Source::Folder(path) => {
-                    if path.ancestors().any(|folder| folder.join(".git").exists()) {
-                        tracing::warn!(
-                            "{} is not the top of its repository, so it is copied with its untracked files",
-                            path.display()
-                        );
-                    }
-                    let _spinner = progress::spinner(format!("Staging {repo}"));
-                    tree::copy(path, &root, is_not_state).map_err(unnamed)?;
-                    ensure!(
-                        Self::resolve(source)? == commit,
-                        "{} has changed meanwhile",
-                        path.display()
+            let digest = if let Some(digest) = unsealed_digest(&folder) {
+                tree::copy(&folder.join(TREE), &root, |_| true).map(|()| digest)?
+            } else {
+                if folder.exists() {
+                    tracing::warn!(
+                        "the snapshot of {} is damaged, and must be staged again",
+                        key.repo
                     );
-                    Digest::of(&root)?
                 }
-                Source::Local { git_dir, .. } => {
-                    git::export(git_dir, commit, &root, repo.as_str()).map_err(unnamed)?
-                }
-                Source::Remote { url, github, .. } => {
-                    let git_dir = folder.join("git");
-                    let spinner = progress::spinner(format!("Fetching {repo}"));
-                    git::fetch(&git_dir, url, commit, github.as_deref())?;
-                    drop(spinner);
-                    let digest =
-                        git::export(&git_dir, commit, &root, repo.as_str()).map_err(unnamed)?;
-                    remove_all(&git_dir).map(|()| digest)?
-                }
+                fill(&root, &scratch)?
             };
-            Ok(fs::write(folder.join("digest"), digest)?)
+            super::remove_all(&scratch)?;
+            tree::set_fixed_time(&root)?;
+            seal::write(&root, &new.join(SEAL), &digest)
         })?;
-        self.find(repo, commit).context("the snapshot is damaged; run `pinhole clean`")
+        let digest = seal::digest(&folder.join(SEAL));
+        Ok(Snapshot {
+            commit: key.commit.to_owned(),
+            tree: folder.join(TREE),
+            digest: digest.context("the snapshot is damaged; run `pinhole clean`")?,
+            repo: key.repo.clone(),
+            contents: key.contents.clone(),
+            _hold: Arc::new(hold),
+        })
     }
 
-    fn folder(&self, repo: &RepoName, commit: &str) -> PathBuf {
-        self.0.join(repo.as_str()).join(commit)
+    /// The commit that [`Snapshots::mark_newest`] last named, in any process.
+    pub(super) fn newest(&self, repo: &RepoName, contents: &Contents) -> Option<String> {
+        let name = fs::read_link(self.newest_link(repo, contents)).ok()?;
+        commit_in(name.to_str()?).map(str::to_owned)
+    }
+
+    pub(super) fn mark_newest(&self, key: Key) -> Result<()> {
+        if self.newest(key.repo, key.contents).as_deref() == Some(key.commit) {
+            return Ok(());
+        }
+        let link = self.newest_link(key.repo, key.contents);
+        let draft = link.with_file_name(format!(".link-{:x}", getrandom::u64()?));
+        symlink(key.name(), &draft)
+            .and_then(|()| fs::rename(&draft, &link))
+            .with_context(|| format!("cannot write {}", link.display()))
+    }
+
+    fn newest_link(&self, repo: &RepoName, contents: &Contents) -> PathBuf {
+        self.path.join(repo.as_str()).join(format!("{NEWEST}{}", suffix(contents)))
     }
 }
 
-/// The names of a repository's files are private too, and a message may end in a public log.
-fn unnamed(error: anyhow::Error) -> anyhow::Error {
-    let Some(cause) = error.root_cause().downcast_ref::<std::io::Error>() else { return error };
-    tracing::debug!("{error:#}");
-    anyhow!("{cause}; PINHOLE_LOG=debug names the file")
+impl Key<'_> {
+    /// The name of the snapshot's folder.
+    fn name(&self) -> String {
+        format!("{}{}", self.commit, suffix(self.contents))
+    }
 }
 
-/// A state directory inside the folder holds other repositories, and this very copy.
-fn is_not_state(entry: &DirEntry) -> bool {
-    !(entry.file_type().is_dir() && State::is_at(entry.path()))
+/// The commit in the name of a snapshot's folder. `None` for any other name.
+pub(super) fn commit_in(name: &str) -> Option<&str> {
+    let commit = name.split('+').next()?;
+    let digits = commit.strip_prefix("folder-").unwrap_or(commit);
+    (digits.len() >= 24 && digits.bytes().all(|byte| byte.is_ascii_hexdigit())).then_some(commit)
+}
+
+fn suffix(contents: &Contents) -> String {
+    if *contents == Contents::default() {
+        return String::new();
+    }
+    let Contents { history, lfs, submodules } = contents;
+    let mut names: Vec<_> = submodules.iter().map(RepoName::as_str).collect();
+    names.sort_unstable();
+    format!("+{}", tree::name_for(format!("{history} {lfs} {}", names.join(" ")).as_bytes()))
+}
+
+/// Release 0.1.0 kept a file `digest` in place of the seal. If the tree still matches it, the
+/// snapshot is copied from there, since its source may no longer have the commit.
+fn unsealed_digest(folder: &Path) -> Option<String> {
+    let recorded = fs::read_to_string(folder.join("digest")).ok()?;
+    Digest::of(&folder.join(TREE)).ok().filter(|digest| *digest == recorded)
+}
+
+fn open_volume(volume: &Path) -> Result<PathBuf> {
+    let unusable = || format!("cannot use {} for snapshots", volume.display());
+    if volume.metadata().with_context(unusable)?.mode() & 0o001 != 0 {
+        tracing::warn!("any user can read the snapshots in {}; `chmod o-rx` it", volume.display());
+    }
+    volume.canonicalize().with_context(unusable)
 }

@@ -106,30 +106,9 @@ pub fn open_lock(path: &Path) -> Result<File> {
     file.with_context(|| format!("cannot open {}", path.display()))
 }
 
-pub(super) fn remove_all(path: &Path) -> Result<()> {
+pub fn remove_all(path: &Path) -> Result<()> {
     match fs::remove_dir_all(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
         result => result.with_context(|| format!("cannot remove {}", path.display())),
     }
-}
-
-/// Makes the folder `target` unless it exists: once among all processes, and whole or not at all.
-pub fn make_once(target: &Path, make: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
-    if target.exists() {
-        return Ok(());
-    }
-    let parent = target.parent().context("nothing is made at the root")?;
-    fs::create_dir_all(parent).with_context(|| format!("cannot make {}", parent.display()))?;
-    let lock = open_lock(&parent.join(".lock"))?;
-    lock.lock()?;
-    if target.exists() {
-        return Ok(());
-    }
-    let unfinished = parent.join(".unfinished");
-    remove_all(&unfinished)?;
-    super::tree::make_folder(&unfinished)?;
-    if let Err(error) = make(&unfinished) {
-        return remove_all(&unfinished).and(Err(error));
-    }
-    Ok(fs::rename(&unfinished, target)?)
 }

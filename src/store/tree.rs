@@ -7,8 +7,14 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use nix::fcntl::AT_FDCWD;
+use nix::sys::stat::{UtimensatFlags, utimensat};
+use nix::sys::time::TimeSpec;
 use sha2::{Digest as _, Sha256};
 use walkdir::{DirEntry, WalkDir};
+
+/// 2000-01-01 00:00 UTC. Some programs take 0 for no time, and ZIP has none before 1980.
+const FIXED_TIME: TimeSpec = TimeSpec::new(946_684_800, 0);
 
 /// Makes one folder, which must not exist.
 pub fn make_folder(path: &Path) -> Result<()> {
@@ -62,6 +68,25 @@ pub fn copy(from: &Path, to: &Path, keep: impl FnMut(&DirEntry) -> bool) -> Resu
             // Even on a read-only mount, it would lead out of the enclave.
             tracing::warn!("{} is a socket, pipe or device, and is left out", source.display());
         }
+    }
+    Ok(())
+}
+
+/// Gives every file, link and folder the same modification time, so that no answer depends on
+/// when the tree was made.
+pub fn set_fixed_time(root: &Path) -> Result<()> {
+    for entry in WalkDir::new(root) {
+        // The cause alone, since the name of a file may be private.
+        let entry =
+            entry.map_err(|error| io::Error::from(error).kind()).map_err(io::Error::from)?;
+        utimensat(
+            AT_FDCWD,
+            entry.path(),
+            &FIXED_TIME,
+            &FIXED_TIME,
+            UtimensatFlags::NoFollowSymlink,
+        )
+        .context("cannot set the time of a file")?;
     }
     Ok(())
 }
