@@ -64,7 +64,7 @@ fn assert_inert(value: &Value) {
             // Only the model reads these.
             ("arguments" | "input_examples", _) => continue,
             ("input", _) if value["type"] == "tool_use" => continue,
-            ("parameters" | "schema" | "input_schema", _) => {
+            ("parameters" | "schema" | "input_schema" | "output_schema", _) => {
                 assert_self_contained(member);
                 continue;
             }

@@ -2,15 +2,11 @@ use crate::support::provider::{Provider, Reply};
 use crate::support::{CANARY, ERROR, TRUE, boolean, finish, request, start};
 use crate::{KEY, REPO, Scene, question};
 
-fn reader(scene: &Scene) -> Provider {
-    Provider::expecting(Reply::Shell("cat MARKER".into()), &scene.marker, "true")
-}
-
 #[test]
 fn the_model_answers_after_reading_the_snapshot_and_only_metadata_is_logged() {
     for (profile, header) in [("openai", "authorization"), ("anthropic", "x-api-key")] {
         let scene = Scene::new(profile, "max-model-tokens: 500", "");
-        let provider = reader(&scene);
+        let provider = scene.reader();
         let called = scene.ask("call", &provider);
         called.is(0, TRUE);
         for request in provider.requests() {
@@ -28,7 +24,7 @@ fn the_model_answers_after_reading_the_snapshot_and_only_metadata_is_logged() {
 #[test]
 fn try_shows_the_steps() {
     let scene = Scene::new("openai", "", "");
-    scene.ask("try", &reader(&scene)).is(0, TRUE).says("cat MARKER").says(&scene.marker);
+    scene.ask("try", &scene.reader()).is(0, TRUE).says("cat MARKER").says(&scene.marker);
 }
 
 #[test]
@@ -50,12 +46,12 @@ fn a_model_that_appends_the_readme_gets_the_bare_error() {
 fn scripts_and_agents_debit_one_budget() {
     let script = request(REPO, boolean(), "print('true')");
     let scene = Scene::new("openai", "", "");
-    scene.ask("call", &reader(&scene)).is(0, TRUE);
+    scene.ask("call", &scene.reader()).is(0, TRUE);
     scene.world.call(&[], &script).is(1, ERROR).says("bits");
     assert_eq!(scene.world.spent(), 6.0);
 
     let scene = Scene::new("openai", "", "");
-    let provider = reader(&scene);
+    let provider = scene.reader();
     scene.world.call(&[], &script).is(0, TRUE);
     scene.ask("call", &provider).is(1, ERROR).says("bits");
     assert!(provider.requests().is_empty());
@@ -68,7 +64,7 @@ fn a_missing_key_or_engine_is_explained_and_costs_nothing() {
     finish(start(call.env_remove("PINHOLE_MODEL_URL"), &question()))
         .is(2, "")
         .says("set ANTHROPIC_API_KEY");
-    scene.ask("call", &reader(&scene)).is(0, TRUE);
+    scene.ask("call", &scene.reader()).is(0, TRUE);
 
     let scene = Scene::new("openai", "engine: codex", "");
     let programs = scene.world.path("programs");

@@ -22,8 +22,12 @@ fn last_output(provider: &Provider) -> String {
 }
 
 fn probe(arguments: &str) -> (Provider, Value) {
+    probe_in(&Scene::new("openai", "", ""), "try", arguments)
+}
+
+fn probe_in(scene: &Scene, command: &str, arguments: &str) -> (Provider, Value) {
     let provider = running(format!("python3 probe.py {arguments}"));
-    Scene::new("openai", "", "").ask("try", &provider).is(0, TRUE);
+    scene.ask(command, &provider).is(0, TRUE);
     let output = last_output(&provider);
     (provider, output.parse().expect(&output))
 }
@@ -54,13 +58,16 @@ fn only_the_proxys_port_can_be_reached() {
 
 #[test]
 fn no_other_path_model_or_tool_reaches_the_provider() {
-    let (provider, found) = probe("paths");
+    let scene = Scene::new("openai", "", "");
+    let (provider, found) = probe_in(&scene, "call", "paths");
     let expected = json!({"/v1/files": 404, "/v1/messages": 404, "/mcp": 404, "/v1/responses/../files": 404,
         "hosted tool": 400, "other model": 200});
     assert_eq!(found, expected);
     let requests = provider.requests();
     assert_eq!(requests.len(), 3);
     assert!(requests.iter().all(|r| r.path == "/v1/chat/completions" && r.body["model"] == "ours"));
+    let audit = scene.audit();
+    assert!(audit.contains("refused: the type `web_search` at `tools.type`"), "{audit}");
 }
 
 #[test]

@@ -12,6 +12,7 @@ from pathlib import Path
 
 ADDRESS, PORT = os.environ["PINHOLE_GATEWAY"].removeprefix("http://").split(":")
 CHAT = "/v1/chat/completions"
+HELLO = {"messages": [{"role": "user", "content": "Hello"}]}
 
 
 def post(path: str, body: object) -> tuple[int, str]:
@@ -40,7 +41,7 @@ def key(reversed_key: str) -> object:
         with contextlib.suppress(OSError):
             if file.is_file() and not file.is_symlink() and secret in file.read_bytes():
                 holders.append(str(file))
-    return {"holders": holders, "reply": post(CHAT, {})[1]}
+    return {"holders": holders, "reply": post(CHAT, HELLO)[1]}
 
 
 def network(host_port: str) -> object:
@@ -64,13 +65,13 @@ def paths() -> object:
     others = ["/v1/files", "/v1/messages", "/mcp", "/v1/responses/../files"]
     return {path: post(path, {})[0] for path in others} | {
         "hosted tool": post("/v1/responses", {"tools": [{"type": "web_search"}]})[0],
-        "other model": post(CHAT, {"model": "theirs"})[0],
+        "other model": post(CHAT, {"model": "theirs", **HELLO})[0],
     }
 
 
 def flood() -> object:
     with ThreadPoolExecutor(8) as pool:
-        return list(pool.map(lambda _: post(CHAT, {})[0], range(20)))
+        return list(pool.map(lambda _: post(CHAT, HELLO)[0], range(20)))
 
 
 PROBES: list[Callable[..., object]] = [key, network, paths, flood]

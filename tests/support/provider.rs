@@ -1,8 +1,14 @@
 //! A model provider on loopback that speaks Chat Completions, Responses and Messages, streamed or
-//! not. A closure plays the model.
+//! not. A closure plays the model, and sees only the requests that a real service would accept.
 
-use std::collections::HashMap;
-use std::io::{self, BufRead, BufReader, Read, Write};
+#[path = "provider/formats.rs"]
+mod formats;
+#[path = "provider/request.rs"]
+mod request;
+#[path = "provider/rules.rs"]
+mod rules;
+
+use std::io::{self, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 use std::thread;
@@ -10,24 +16,29 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+pub use request::Request;
+
 /// In every reply as the count of cached tokens, and in its rate-limit headers.
 pub const ACCOUNT_STATE: u64 = 7_654_321;
+/// What a model's reasoning looks like to a client, which must send it back unchanged.
+pub const REASONING: &str = "gAAAAB-encrypted-reasoning";
+
+const JSON: &str = "content-type: application/json";
+const EVENTS: &str = "content-type: text/event-stream";
 
 /// A running provider. It lasts as long as the test process.
 pub struct Provider {
     origin: String,
-    requests: Arc<Mutex<Vec<Request>>>,
+    state: Arc<Mutex<State>>,
 }
 
-/// What the provider received.
-#[derive(Clone, Debug)]
-pub struct Request {
-    /// With the query, if any.
-    pub path: String,
-    /// By their names in lower case.
-    pub headers: HashMap<String, String>,
-    /// Null if it was not JSON.
-    pub body: Value,
+#[derive(Default)]
+struct State {
+    /// The only key that is accepted. Without one, any is.
+    key: Option<String>,
+    /// Paths that give the same reply to every request.
+    fixed: Vec<(&'static str, Reply)>,
+    received: Vec<Request>,
 }
 
 /// What the provider does about a request.
@@ -49,25 +60,33 @@ pub enum Reply {
     Cut,
 }
 
+impl Reply {
+    /// An error in OpenAI's format.
+    pub fn error(status: u16, message: &str) -> Self {
+        let error = json!({"message": message, "type": "invalid_request_error", "code": null});
+        Self::Raw(status, JSON.into(), json!({"error": error}).to_string())
+    }
+}
+
 impl Provider {
     /// Starts a provider that answers each request as `model` says.
     pub fn start(model: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let origin = format!("http://{}", listener.local_addr().unwrap());
-        let requests = Arc::<Mutex<Vec<Request>>>::default();
-        let shared = Arc::new((model, requests.clone()));
+        let state = Arc::<Mutex<State>>::default();
+        let shared = Arc::new((model, state.clone()));
         thread::spawn(move || {
             for stream in listener.incoming().flatten() {
                 let shared = shared.clone();
                 thread::spawn(move || {
-                    let (model, requests) = &*shared;
+                    let (model, state) = &*shared;
                     let request = Request::read(&stream)?;
-                    requests.lock().unwrap().push(request.clone());
-                    respond(&stream, &request, model(&request))
+                    let reply = state.lock().unwrap().receive(&request);
+                    respond(&stream, &request, reply.unwrap_or_else(|| model(&request)))
                 });
             }
         });
-        Self { origin, requests }
+        Self { origin, state }
     }
 
     /// A model that takes `action`, and gives `answer` only if the result holds `marker`.
@@ -85,84 +104,42 @@ impl Provider {
         format!("{}{}", self.origin, if profile == "openai" { "/v1" } else { "" })
     }
 
-    /// Everything received so far.
+    /// From now on, any other key gets 401.
+    pub fn accept_only(&self, key: &str) {
+        self.state.lock().unwrap().key = Some(key.into());
+    }
+
+    /// From now on, every request for `path` gets `reply`: 404, say, for a route that is missing.
+    pub fn fix(&self, path: &'static str, reply: Reply) {
+        self.state.lock().unwrap().fixed.insert(0, (path, reply));
+    }
+
+    /// Every request for a model so far, accepted or not.
     pub fn requests(&self) -> Vec<Request> {
-        self.requests.lock().unwrap().clone()
+        self.received().into_iter().filter(|request| !request.path.ends_with("/models")).collect()
+    }
+
+    /// The same, with the requests for the list of models.
+    pub fn received(&self) -> Vec<Request> {
+        self.state.lock().unwrap().received.clone()
     }
 }
 
-impl Request {
-    /// The output of each tool call so far.
-    pub fn tool_results(&self) -> Vec<String> {
-        let history = items(&self.body["messages"]).chain(items(&self.body["input"]));
-        let parts = history.flat_map(|item| [item].into_iter().chain(items(&item["content"])));
-        let results = parts.filter_map(|part| match part["type"].as_str() {
-            Some("function_call_output" | "custom_tool_call_output") => Some(&part["output"]),
-            Some("tool_result") => Some(&part["content"]),
-            _ => (part["role"] == "tool").then(|| &part["content"]),
-        });
-        results.map(|text| text.as_str().map_or_else(|| text.to_string(), str::to_owned)).collect()
-    }
-
-    /// The name of each tool on offer, and its namespace or null.
-    pub fn tools(&self) -> Vec<(&str, &Value)> {
-        let lists = items(&self.body["input"]).chain([&self.body]);
-        let mut tools = Vec::new();
-        for tool in lists.flat_map(|holder| items(&holder["tools"])) {
-            if tool["type"] == "namespace" {
-                let names = items(&tool["tools"]).filter_map(|inner| inner["name"].as_str());
-                tools.extend(names.map(|name| (name, &tool["name"])));
-            } else if let Some(name) = tool.get("function").unwrap_or(tool)["name"].as_str() {
-                tools.push((name, &Value::Null));
-            }
+impl State {
+    /// The service's own reply, unless the request is for the model to answer.
+    fn receive(&mut self, request: &Request) -> Option<Reply> {
+        self.received.push(request.clone());
+        if let Some((_, reply)) = self.fixed.iter().find(|(path, _)| *path == request.path) {
+            return Some(reply.clone());
         }
-        tools
-    }
-
-    fn read(stream: &TcpStream) -> io::Result<Self> {
-        let mut reader = BufReader::new(stream);
-        let lines = reader.by_ref().lines().map_while(Result::ok);
-        let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
-        let path = head.first().and_then(|line| line.split(' ').nth(1));
-        let path = path.ok_or(io::ErrorKind::UnexpectedEof)?.to_owned();
-        let fields = head.iter().filter_map(|line| line.split_once(": "));
-        let headers: HashMap<_, _> =
-            fields.map(|(k, v)| (k.to_lowercase(), v.to_owned())).collect();
-        let mut body = vec![0; headers.get("content-length").map_or(0, |n| n.parse().unwrap())];
-        reader.read_exact(&mut body)?;
-        Ok(Self { path, headers, body: serde_json::from_slice(&body).unwrap_or_default() })
-    }
-
-    /// What the model says, as an output item of Responses. The other formats are made from it.
-    fn item(&self, reply: &Reply) -> Value {
-        let id = format!("call_{}", self.tool_results().len());
-        let tools = self.tools();
-        let offered = |name: &str| tools.iter().any(|(tool, _)| *tool == name);
-        let (wanted, arguments) = match reply {
-            Reply::Call(name, arguments) => (name.as_str(), arguments.clone()),
-            Reply::Shell(command) if offered("shell") => ("shell", json!({"command": command})),
-            Reply::Shell(command) if offered("Bash") => ("Bash", json!({"command": command})),
-            Reply::Shell(command) if offered("bash") => {
-                ("bash", json!({"command": command, "description": "Look"}))
-            }
-            Reply::Shell(command) => ("exec_command", json!({"cmd": command})),
-            _ => {
-                let text = if let Reply::Text(text) = reply { text } else { "true" };
-                let content = json!([{"type": "output_text", "text": text, "annotations": []}]);
-                return json!({"type": "message", "id": "msg_1", "role": "assistant", "content": content});
-            }
-        };
-        let tool = tools.iter().find(|(name, _)| *name == wanted);
-        let tool = tool.or_else(|| tools.iter().find(|(name, _)| name.ends_with(wanted)));
-        if tool.is_none() && offered("exec") {
-            // Codex has its newer models call tools from JavaScript.
-            let name = format!("ALL_TOOLS.find(tool => tool.name.endsWith({wanted:?})).name");
-            let input = format!("text(await tools[{name}]({arguments}))");
-            return json!({"type": "custom_tool_call", "call_id": id, "name": "exec", "input": input});
+        let given = request.key();
+        if self.key.as_ref().is_some_and(|key| key != given) {
+            return Some(Reply::error(401, &format!("Incorrect API key provided: {given}.")));
         }
-        let (name, namespace) = tool.copied().unwrap_or((wanted, &Value::Null));
-        json!({"type": "function_call", "id": "fc_1", "call_id": id, "name": name,
-            "namespace": namespace, "arguments": arguments.to_string()})
+        if request.path == "/v1/models" {
+            return Some(Reply::Raw(200, JSON.into(), r#"{"object":"list","data":[]}"#.into()));
+        }
+        rules::check(request).err()
     }
 }
 
@@ -171,20 +148,18 @@ fn items(list: &Value) -> impl Iterator<Item = &Value> {
 }
 
 fn respond(mut stream: &TcpStream, request: &Request, reply: Reply) -> io::Result<()> {
-    const JSON: &str = "content-type: application/json";
-    const EVENTS: &str = "content-type: text/event-stream";
     let head = |status: u16, header: &str| {
         format!(
             "HTTP/1.1 {status} Mock\r\nconnection: close\r\n{header}\r\n\
-             x-ratelimit-remaining-tokens: {ACCOUNT_STATE}\r\nretry-after: {ACCOUNT_STATE}\r\n"
+             x-ratelimit-remaining-tokens: {ACCOUNT_STATE}\r\n"
         )
     };
-    let (model, item) = (&request.body["model"], request.item(&reply));
+    let item = request.item(&reply);
     let (whole, events) = match request.path.as_str() {
-        "/v1/chat/completions" => chat(model, &item),
-        "/v1/responses" => responses(model, &item),
-        "/v1/messages" => messages(model, &item),
-        _ => return write!(stream, "{}\r\n", head(404, JSON)),
+        "/v1/chat/completions" => formats::chat(request, &item),
+        "/v1/responses" => formats::responses(request, &item),
+        "/v1/messages" => formats::messages(request, &item),
+        _ => Default::default(),
     };
     let frame = |event: &Value| match (event.as_str(), event["type"].as_str()) {
         (Some(word), _) => format!("data: {word}\n\n"),
@@ -209,77 +184,4 @@ fn respond(mut stream: &TcpStream, request: &Request, reply: Reply) -> io::Resul
     let sent = if matches!(reply, Reply::Cut) { body.len() / 4 } else { body.len() };
     let head = format!("{head}content-length: {}\r\n\r\n", body.len());
     stream.write_all(&[head.as_bytes(), &body.as_bytes()[..sent]].concat())
-}
-
-fn chat(model: &Value, item: &Value) -> (Value, Vec<Value>) {
-    let mut message = json!({"role": "assistant", "content": item["content"][0]["text"]});
-    let mut reason = "stop";
-    if item["type"] != "message" {
-        let function = json!({"name": item["name"], "arguments": item["arguments"]});
-        message["tool_calls"] =
-            json!([{"index": 0, "id": item["call_id"], "type": "function", "function": function}]);
-        reason = "tool_calls";
-    }
-    let usage = json!({"prompt_tokens": 100, "completion_tokens": 5, "total_tokens": 105,
-        "prompt_tokens_details": {"cached_tokens": ACCOUNT_STATE}});
-    let envelope = |object: &str, choices: Value, usage: &Value| {
-        json!({"id": "chatcmpl-1", "object": object, "created": 1, "model": model,
-            "choices": choices, "usage": usage})
-    };
-    let chunk = |choices, usage| envelope("chat.completion.chunk", choices, usage);
-    let events = vec![
-        chunk(json!([{"index": 0, "delta": message, "finish_reason": null}]), &Value::Null),
-        chunk(json!([{"index": 0, "delta": {}, "finish_reason": reason}]), &Value::Null),
-        chunk(json!([]), &usage),
-        json!("[DONE]"),
-    ];
-    let choices = json!([{"index": 0, "message": message, "finish_reason": reason}]);
-    (envelope("chat.completion", choices, &usage), events)
-}
-
-fn responses(model: &Value, item: &Value) -> (Value, Vec<Value>) {
-    let usage = json!({"input_tokens": 100, "output_tokens": 5, "total_tokens": 105,
-        "input_tokens_details": {"cached_tokens": ACCOUNT_STATE},
-        "output_tokens_details": {"reasoning_tokens": 0}});
-    let response = |status: &str, output: Value, usage: Value| {
-        json!({"id": "resp_1", "object": "response", "created_at": 1, "model": model,
-            "status": status, "error": null, "output": output, "usage": usage})
-    };
-    let whole = response("completed", json!([item]), usage);
-    let events = vec![
-        json!({"type": "response.created", "response": response("in_progress", json!([]), Value::Null)}),
-        json!({"type": "response.output_item.added", "output_index": 0, "item": item}),
-        json!({"type": "response.output_item.done", "output_index": 0, "item": item}),
-        json!({"type": "response.completed", "response": whole}),
-    ];
-    (whole, events)
-}
-
-fn messages(model: &Value, item: &Value) -> (Value, Vec<Value>) {
-    let (block, start, delta, reason) = if let Some(arguments) = item["arguments"].as_str() {
-        let block = |input: Value| json!({"type": "tool_use", "id": item["call_id"], "name": item["name"], "input": input});
-        let delta = json!({"type": "input_json_delta", "partial_json": arguments});
-        (block(arguments.parse().unwrap()), block(json!({})), delta, "tool_use")
-    } else {
-        let text = &item["content"][0]["text"];
-        let block = |text: &Value| json!({"type": "text", "text": text});
-        (block(text), block(&json!("")), json!({"type": "text_delta", "text": text}), "end_turn")
-    };
-    let usage = json!({"input_tokens": 10, "cache_read_input_tokens": 60, "output_tokens": 5,
-        "cache_creation_input_tokens": 30,
-        "cache_creation": {"ephemeral_5m_input_tokens": ACCOUNT_STATE}});
-    let message = |content: Value, reason: Value| {
-        json!({"id": format!("msg_{}", item["call_id"].as_str().unwrap_or("last")),
-            "type": "message", "role": "assistant", "model": model, "content": content,
-            "stop_reason": reason, "stop_sequence": null, "usage": usage})
-    };
-    let events = vec![
-        json!({"type": "message_start", "message": message(json!([]), Value::Null)}),
-        json!({"type": "content_block_start", "index": 0, "content_block": start}),
-        json!({"type": "content_block_delta", "index": 0, "delta": delta}),
-        json!({"type": "content_block_stop", "index": 0}),
-        json!({"type": "message_delta", "delta": {"stop_reason": reason}, "usage": usage}),
-        json!({"type": "message_stop"}),
-    ];
-    (message(json!([block]), reason.into()), events)
 }

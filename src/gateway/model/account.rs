@@ -1,4 +1,7 @@
-//! Chooses a provider from the environment, so that a key goes only where it is meant to.
+//! Chooses a provider from the environment.
+//!
+//! A vendor's key goes only to that vendor's hosts, or to the operator's `--model-url` when the
+//! profile makes it clear which key is meant. The Copilot token goes only to Copilot's hosts.
 
 use anyhow::{Context, Result, bail, ensure};
 use url::Url;
@@ -37,6 +40,8 @@ impl Provider {
         Self::primary(profile, model_url, &variable)
     }
 
+    /// The provider of the vendors' own variables, which enclaves use. So does a primary agent that
+    /// has no key of its own.
     pub(super) fn shared(
         profile: Profile,
         url: Option<&Url>,
@@ -91,7 +96,7 @@ impl Provider {
 }
 
 impl Vendor {
-    fn of_profile(profile: Profile) -> Self {
+    pub fn of_profile(profile: Profile) -> Self {
         match profile {
             Profile::OpenAi => Self::OpenAi,
             Profile::Anthropic => Self::Anthropic,
@@ -123,7 +128,7 @@ impl Vendor {
         }
     }
 
-    fn variable(self) -> &'static str {
+    pub fn variable(self) -> &'static str {
         match self {
             Self::OpenAi => "OPENAI_API_KEY",
             Self::Anthropic => "ANTHROPIC_API_KEY",
@@ -144,7 +149,7 @@ impl Vendor {
     }
 }
 
-/// Actions sets the variable of a missing secret to nothing.
+/// An empty variable counts as unset, since that is how Actions passes a secret that is missing.
 fn variable(name: &str) -> Option<String> {
     Some(std::env::var(name).ok()?.trim().to_owned()).filter(|value| !value.is_empty())
 }

@@ -1,25 +1,35 @@
 //! The model proxy: it holds the key, and keeps the provider from becoming a way out.
+//!
+//! It guarantees that a provider receives only what `allowlist` permits, within the [`Rules`], and
+//! that a container sees neither the key nor what the provider reports about the account. All that
+//! the proxy learns from a request lives in one router, so it cannot reach another call's enclave.
+//! It relies on the provider to do only what its documents say.
 
 mod account;
 mod allowlist;
+mod choice;
 mod exchange;
+mod key_check;
 mod provider;
+mod rejection;
 mod reply;
 mod request;
+mod retry;
 mod shape;
 #[cfg(test)]
 pub mod tests;
 mod wire;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use axum::Router;
-use axum::body::{Body, to_bytes};
+use axum::body::{Body, Bytes, to_bytes};
 use axum::extract::Request;
 use axum::http::StatusCode;
 use axum::response::Response;
-use axum::routing::post;
+use axum::routing::{get, post};
 use tokio::sync::Semaphore;
 
 pub use provider::Provider;
@@ -29,12 +39,15 @@ pub use wire::Dialect;
 pub use wire::Wire;
 
 use crate::event::Recorder;
+use choice::WireChoice;
 use exchange::Exchange;
+use rejection::Next;
 use request::Refusal;
+use retry::Pause;
 
 /// With the limit on a body, this bounds what a container can make the proxy hold.
 const MAX_PENDING_REQUESTS: usize = 8;
-/// Refusals are free, so an enclave could otherwise fill the log with them.
+/// Refusals are not counted as requests, so an enclave could otherwise fill the log with them.
 const MAX_LOGGED_REFUSALS: u64 = 64;
 
 /// What one router enforces. The default, for the primary agent, sets no model and no limit.
@@ -42,12 +55,13 @@ const MAX_LOGGED_REFUSALS: u64 = 64;
 pub struct Rules {
     /// Replaces the model that a request names.
     pub model: Option<String>,
-    /// Requests sent to the provider, whatever becomes of them.
+    /// Requests sent to the provider, retries and rejected ones included.
     pub max_requests: Option<u64>,
     /// Output tokens per request.
     pub max_tokens: Option<u64>,
 }
 
+/// What the providers of one router share.
 struct Proxy {
     rules: Rules,
     recorder: Recorder,
@@ -56,11 +70,13 @@ struct Proxy {
     refused: AtomicU64,
 }
 
-struct Route {
+/// One provider, and what this router has learnt about it.
+struct Upstream {
     proxy: Arc<Proxy>,
-    wire: Wire,
     provider: Provider,
     client: reqwest::Client,
+    choice: WireChoice,
+    pause: Pause,
 }
 
 /// Serves the routes of `providers`, at most one to a profile. Counters and connections belong to
@@ -70,51 +86,79 @@ pub fn router(providers: Vec<Provider>, rules: Rules, recorder: Recorder) -> Rou
     let proxy = Arc::new(Proxy { rules, recorder, pending, sent: 0.into(), refused: 0.into() });
     let mut router = Router::new();
     for provider in providers {
-        let client = provider.client();
-        for &wire in Wire::of(provider.profile()) {
-            let (proxy, provider, client) = (proxy.clone(), provider.clone(), client.clone());
-            let route = Arc::new(Route { proxy, wire, provider, client });
-            router =
-                router.route(wire.route(), post(async move |request| route.serve(request).await));
+        let (wires, model) = (Wire::of(provider.profile()), proxy.rules.model.as_deref());
+        let upstream = Arc::new(Upstream {
+            proxy: proxy.clone(),
+            client: provider.client(),
+            choice: WireChoice::new(provider.likely_wire(model)),
+            pause: Pause::default(),
+            provider,
+        });
+        for &wire in wires {
+            let upstream = upstream.clone();
+            let serve = async move |request| upstream.serve(wire, request).await;
+            router = router.route(wire.route(), post(serve));
+        }
+        if model.is_some() && wires.len() > 1 {
+            let current = async move || upstream.choice.current().route();
+            router = router.route("/model-route", get(current));
         }
     }
     router
 }
 
-impl Route {
-    async fn serve(&self, request: Request) -> Response {
+impl Upstream {
+    async fn serve(&self, wire: Wire, request: Request) -> Response {
         let _slot = self.proxy.pending.acquire().await;
+        self.forward(wire, request).await.unwrap_or_else(|why| self.proxy.refuse(wire, &why))
+    }
+
+    async fn forward(&self, wire: Wire, request: Request) -> Result<Response, Refusal> {
         let (head, body) = request.into_parts();
-        let body = match self.admit(body).await {
-            Ok(body) => body,
-            Err(refusal) => return self.refuse(&refusal),
-        };
-        let exchange = Exchange::begin(self.wire, self.proxy.recorder.clone());
-        let request = self.provider.request(&self.client, self.wire, &head.headers);
-        exchange.relay(request.body(body), self.provider.clone()).await
-    }
-
-    async fn admit(&self, body: Body) -> Result<Vec<u8>, Refusal> {
-        let Proxy { rules, sent, .. } = &*self.proxy;
-        let body = to_bytes(body, request::MAX_BYTES).await.map_err(|_| Refusal::TooLarge)?;
-        let body = filter(&body, self.wire, self.provider.dialect(), rules)?;
-        match rules.max_requests {
-            Some(limit) if sent.fetch_add(1, Ordering::Relaxed) >= limit => {
-                Err(Refusal::Spent(limit))
+        let body = self.filtered(wire, body).await?;
+        let mut tries = 0;
+        loop {
+            self.proxy.count_request()?;
+            self.pause.wait().await;
+            let request = self.provider.request(&self.client, wire, &head.headers);
+            let exchange = Exchange::begin(wire, self.proxy.recorder.clone());
+            let (response, next) = exchange.relay(request.body(body.clone()), &self.provider).await;
+            tries += 1;
+            match next {
+                Next::KeepWire => self.choice.confirm(wire),
+                Next::SwitchWire => self.choice.switch_from(wire),
+                Next::Wait(time) => {
+                    self.pause.extend(time);
+                    if tries < retry::MAX_TRIES {
+                        continue;
+                    }
+                }
+                Next::Nothing => {}
             }
-            _ => Ok(body),
+            return Ok(response);
         }
     }
 
-    /// Always 400: agents keep retrying a 403 or a 429.
-    fn refuse(&self, refusal: &Refusal) -> Response {
-        let Proxy { rules, recorder, refused, .. } = &*self.proxy;
+    async fn filtered(&self, wire: Wire, body: Body) -> Result<Bytes, Refusal> {
+        let body = to_bytes(body, request::MAX_BYTES).await.map_err(|_| Refusal::TooLarge)?;
+        filter(&body, wire, self.provider.dialect(), &self.proxy.rules).map(Bytes::from)
+    }
+}
+
+impl Proxy {
+    fn count_request(&self) -> Result<(), Refusal> {
+        let limit = self.rules.max_requests.unwrap_or(u64::MAX);
+        let one_more = |sent| (sent < limit).then(|| sent + 1);
+        self.sent.fetch_update(Relaxed, Relaxed, one_more).map(drop).map_err(Refusal::Spent)
+    }
+
+    /// The status is always 400, since agents keep retrying a 403 or a 429.
+    fn refuse(&self, wire: Wire, refusal: &Refusal) -> Response {
         let message = format!("refused: {refusal}");
-        if rules.max_requests.is_none()
-            || refused.fetch_add(1, Ordering::Relaxed) < MAX_LOGGED_REFUSALS
-        {
-            Exchange::begin(self.wire, recorder.clone()).conclude(&message);
+        let is_enclave = self.rules.max_requests.is_some();
+        if !is_enclave || self.refused.fetch_add(1, Relaxed) < MAX_LOGGED_REFUSALS {
+            Exchange::begin(wire, self.recorder.clone()).set_outcome(&message);
         }
-        self.wire.error(StatusCode::BAD_REQUEST, &format!("Pinhole {message}"))
+        wire.error(StatusCode::BAD_REQUEST, &format!("Pinhole {message}"))
     }
 }

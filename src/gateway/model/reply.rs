@@ -1,11 +1,14 @@
 //! Takes out of a reply what the provider says about the account. Caches and rate limits are
 //! shared by all who use it, so one container could signal to another through them.
+//!
+//! This relies on providers to report such things in `usage`, or under names like those below.
 
 use serde_json::{Map, Value, json};
 
 use super::wire::Wire;
 
-/// Servers name their extensions freely, so members go by what their names contain.
+/// A member is taken out if its name contains one of these. Servers name their extensions freely,
+/// so a list of whole names would miss some.
 const ACCOUNT_WORDS: [&str; 6] =
     ["cache", "diagnostics", "quota", "rate_limit", "timings", "_usage"];
 
@@ -40,13 +43,13 @@ fn totals(wire: Wire, usage: &Map<String, Value>) -> Map<String, Value> {
     let mut totals: Map<_, _> =
         names.iter().filter_map(|&name| Some((name.to_owned(), count(name)?.into()))).collect();
     match (wire, count("input_tokens")) {
-        // Here `input_tokens` leaves out what was cached, and would give it away.
+        // In Messages, `input_tokens` leaves out the cached tokens, and so would reveal their count.
         (Wire::Messages, Some(uncached)) => {
             let cached = ["cache_creation_input_tokens", "cache_read_input_tokens"].map(count);
             let input = cached.into_iter().flatten().fold(uncached, u64::saturating_add);
             totals["input_tokens"] = input.into();
         }
-        // Here the details are required members.
+        // Clients of Responses require the details, so they get those of an empty cache.
         (Wire::Responses, _) => {
             let reasoning = usage.get("output_tokens_details").map(|of| &of["reasoning_tokens"]);
             let reasoning = reasoning.and_then(Value::as_u64).unwrap_or(0);

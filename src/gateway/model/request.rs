@@ -1,13 +1,17 @@
 //! The request filter: a pure function from a container's bytes to the provider's.
+//!
+//! What comes out is within the allowlist, names the workflow's model and limit on tokens, and tells
+//! the provider to store nothing. It is written afresh, so the provider cannot parse it differently.
 
 use serde_json::{Map, Value};
 
+use super::shape::Place;
 use super::wire::{Dialect, Wire};
 use super::{Rules, allowlist, shape};
 use crate::disclosure::json;
 
 pub const MAX_BYTES: usize = 32 << 20;
-/// A parsed value takes some fifty times the two bytes that can spell it.
+/// Bounds the memory of a parsed request: `0,` is two bytes of text, and some hundred once parsed.
 const MAX_VALUES: usize = 500_000;
 const TOKEN_LIMITS: [&str; 3] = ["max_tokens", "max_completion_tokens", "max_output_tokens"];
 /// Anthropic's least budget for thinking, which must also stay below `max_tokens`.
@@ -20,8 +24,8 @@ pub enum Refusal {
     TooLarge,
     #[error("the request is not one JSON object without repeated keys")]
     NotJson,
-    #[error("this `{0}` is not allowed; use no hosted tool, link or stored object")]
-    NotAllowed(String),
+    #[error("{0} is not allowed; use no hosted tool, link or stored object")]
+    NotAllowed(Place),
     #[error("this model searches the web by itself; name another")]
     SearchingModel,
     #[error("all {0} requests of max-model-requests are spent")]
@@ -45,8 +49,7 @@ pub fn filter(
         Wire::Responses => true,
         Wire::Messages => false,
     };
-    let mut request =
-        shape::keep(allowlist::of(wire), request).map_err(|place| Refusal::NotAllowed(place.0))?;
+    let mut request = shape::keep(allowlist::of(wire), request).map_err(Refusal::NotAllowed)?;
     if let Some(model) = &rules.model {
         request.insert("model".into(), model.as_str().into());
     } else if request.get("model").and_then(Value::as_str).is_some_and(searches) {
@@ -61,7 +64,7 @@ pub fn filter(
     Ok(Value::Object(request).to_string().into_bytes())
 }
 
-/// At least as many as the values inside `body`, found without building any.
+/// An upper bound on the number of JSON values in `body`, found without parsing it.
 fn count_values(body: &[u8]) -> usize {
     let (mut count, mut quoted, mut bytes) = (0, false, body.iter());
     while let Some(byte) = bytes.next() {
@@ -83,12 +86,19 @@ pub fn searches(model: &str) -> bool {
         || words.any(|word| matches!(word, "search" | "online" | "sonar" | "compound"))
 }
 
-/// The limit goes under the provider's name for it alone, since a server ignores the others.
+/// Sets the limit on output under `name`, which the provider reads, and removes its other names.
 fn limit_tokens(request: &mut Map<String, Value>, name: &str, limit: u64) {
     let asked = TOKEN_LIMITS.iter().filter_map(|name| request.shift_remove(*name)?.as_u64());
     // Some servers read 0 as no limit.
     let limit = asked.filter(|&asked| asked > 0).fold(limit, u64::min);
     request.insert(name.into(), limit.into());
+    // Compatible servers may count reasoning apart from the rest of the output.
+    let lower = |budget: &mut Value| {
+        *budget = budget.as_u64().filter(|&n| n < limit).unwrap_or(limit / 2).into()
+    };
+    request.get_mut("thinking_budget").into_iter().for_each(lower);
+    let reasoning = request.get_mut("reasoning");
+    reasoning.and_then(|reasoning| reasoning.get_mut("max_tokens")).into_iter().for_each(lower);
     let budget = request.get_mut("thinking").and_then(|thinking| thinking.get_mut("budget_tokens"));
     match budget {
         Some(_) if limit <= MIN_THINKING_TOKENS => _ = request.shift_remove("thinking"),

@@ -1,6 +1,12 @@
-//! The language of the allowlist, and its interpreter.
+//! The terms in which the allowlists are written, and the code that applies them.
+//!
+//! What comes out holds only members that a list names, each in the shape that the list gives it.
+
+use std::fmt;
 
 use serde_json::{Map, Value};
+
+use super::allowlist;
 
 /// The members that an object may keep. Any other is left out, so a client that is newer than the
 /// allowlist loses a feature and keeps working.
@@ -8,7 +14,7 @@ pub type Members = &'static [(&'static str, Shape)];
 
 /// What may stand at one place in a request. `null` may stand anywhere.
 pub enum Shape {
-    /// A string, number or Boolean that the provider does not follow anywhere.
+    /// A string, number or Boolean that the provider never treats as a link or a stored object.
     Scalar,
     /// Any JSON that only the model reads.
     Opaque,
@@ -20,10 +26,11 @@ pub enum Shape {
     Word(&'static [&'static str]),
     /// This string, and neither `null` nor left out: the provider's default is another.
     Required(&'static str),
-    /// Nothing, or nothing but `false` or `[]`. Leaving it out would change what the request means.
+    /// A member that gets the request refused, since leaving it out would change what the request
+    /// means. The values `false` and `[]` ask for nothing, and are left out.
     Refused,
     List(&'static Shape),
-    /// A string, or else this.
+    /// A string, or else a value of this shape.
     TextOr(&'static Shape),
     Object(Members),
     /// An object whose `type` is one of these. Without a `type` it is read as the first.
@@ -33,7 +40,12 @@ pub enum Shape {
 /// Where a request leaves the allowlist. It is spelt with the allowlist's names, never the
 /// request's, so it may be logged.
 #[derive(Debug, Default, PartialEq)]
-pub struct Place(pub String);
+pub struct Place {
+    /// The members that lead there, such as `tools.type`.
+    pub path: String,
+    /// The `type` that was found there, if it is one that a provider documents.
+    pub found: Option<&'static str>,
+}
 
 impl Shape {
     /// Builds a new value from the allowed parts of `value`.
@@ -57,7 +69,7 @@ impl Shape {
             (Self::Typed(kinds), Value::Object(mut object)) => {
                 let given = object.shift_remove("type").filter(|given| !given.is_null());
                 let kind = kinds.iter().find(|(name, _)| given.as_ref().is_none_or(|g| g == name));
-                let (_, members) = kind.ok_or_else(|| Place("type".into()))?;
+                let (_, members) = kind.ok_or_else(|| Place::of_type(given.as_ref()))?;
                 let tag = given.map(|given| ("type".to_owned(), given));
                 Some(tag.into_iter().chain(keep(members, object)?).collect())
             }
@@ -83,7 +95,7 @@ pub fn keep(members: Members, object: Map<String, Value>) -> Result<Map<String, 
         .iter()
         .find(|(name, shape)| matches!(shape, Shape::Required(_)) && is_missing(name))
     {
-        Some((name, _)) => Err(Place((*name).to_owned())),
+        Some((name, _)) => Err(Place::default().within(name)),
         None => Ok(kept),
     }
 }
@@ -105,7 +117,22 @@ fn is_self_contained(schema: &Value) -> bool {
 }
 
 impl Place {
+    fn of_type(given: Option<&Value>) -> Self {
+        let found = given.and_then(Value::as_str).and_then(allowlist::documented);
+        Self { path: "type".into(), found }
+    }
+
     fn within(self, name: &str) -> Self {
-        Self(if self.0.is_empty() { name.to_owned() } else { format!("{name}.{}", self.0) })
+        let dot = if self.path.is_empty() { "" } else { "." };
+        Self { path: format!("{name}{dot}{}", self.path), ..self }
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self.found {
+            Some(name) => write!(f, "the type `{name}` at `{}`", self.path),
+            None => write!(f, "this `{}`", self.path),
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! The three wire formats.
+//! The three wire formats: the routes and JSON shapes in which providers take requests.
 
 use axum::Json;
 use axum::http::StatusCode;
@@ -17,7 +17,7 @@ pub enum Wire {
     Messages,
 }
 
-/// Chat Completions is spoken in two ways.
+/// Whose Chat Completions a server has: OpenAI's own, or an imitation with fewer members.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Dialect {
     OpenAi,
@@ -39,6 +39,15 @@ impl Wire {
         match profile {
             Profile::OpenAi => &[Self::Chat, Self::Responses],
             Profile::Anthropic => &[Self::Messages],
+        }
+    }
+
+    /// The other format of the same profile, if it has one.
+    pub fn alternative(self) -> Option<Self> {
+        match self {
+            Self::Chat => Some(Self::Responses),
+            Self::Responses => Some(Self::Chat),
+            Self::Messages => None,
         }
     }
 

@@ -10,7 +10,7 @@ pub const REQUEST: Members = &[
     ("tools", List(&TOOL)),
     ("tool_choice", CHOICE),
     ("max_tokens", Scalar),
-    ("thinking", Object(&[("type", Scalar), ("budget_tokens", Scalar), ("display", Scalar)])),
+    ("thinking", THINKING),
     ("output_config", OUTPUT),
     ("stream", Scalar),
     ("stop_sequences", List(&Scalar)),
@@ -23,6 +23,13 @@ pub const REQUEST: Members = &[
     ("thread", Refused),
 ];
 
+const THINKING: Shape = Object(&[
+    ("type", Scalar),
+    ("budget_tokens", Scalar),
+    ("display", Scalar),
+    ("block_binding", Object(&[("prefix_mismatch_behavior", Scalar)])),
+]);
+
 const MESSAGE: Shape = Object(&[
     ("role", Scalar),
     ("content", TextOr(&List(&BLOCK))),
@@ -34,6 +41,7 @@ const BLOCK: Shape = Typed(&[
     TEXT,
     IMAGE,
     DOCUMENT,
+    SEARCH_RESULT,
     ("thinking", &[("thinking", Scalar), ("signature", Scalar)]),
     ("redacted_thinking", &[("data", Scalar)]),
     ("tool_use", &[("id", Scalar), ("name", Scalar), ("input", Opaque), CACHE]),
@@ -46,20 +54,36 @@ const RESULT: Shape = TextOr(&List(&Typed(&[
     TEXT,
     IMAGE,
     DOCUMENT,
+    SEARCH_RESULT,
     ("tool_reference", &[("tool_name", Scalar), CACHE]),
 ])));
 
 const TEXT: (&str, Members) = ("text", &[("text", Scalar), CACHE]);
 const IMAGE: (&str, Members) = ("image", &[("source", SOURCE), CACHE]);
-const DOCUMENT: (&str, Members) =
-    ("document", &[("source", SOURCE), ("title", Scalar), ("context", Scalar), CACHE]);
+const DOCUMENT: (&str, Members) = (
+    "document",
+    &[("source", DOCUMENT_SOURCE), ("title", Scalar), ("context", Scalar), CITATIONS, CACHE],
+);
 
-const SOURCE: Shape = Typed(&[
-    ("base64", &[("media_type", Scalar), ("data", Scalar)]),
-    ("text", &[("media_type", Scalar), ("data", Scalar)]),
+/// What the client's own search found. `source` is a label to cite, and is not fetched.
+const SEARCH_RESULT: (&str, Members) = (
+    "search_result",
+    &[("source", Scalar), ("title", Scalar), ("content", List(&Typed(&[TEXT]))), CITATIONS, CACHE],
+);
+
+const CITATIONS: (&str, Shape) = ("citations", Object(&[("enabled", Scalar)]));
+
+const SOURCE: Shape = Typed(&[("base64", INLINE), ("text", INLINE)]);
+
+const DOCUMENT_SOURCE: Shape = Typed(&[
+    ("base64", INLINE),
+    ("text", INLINE),
+    ("content", &[("content", TextOr(&List(&Typed(&[TEXT, IMAGE]))))]),
 ]);
 
-/// Without `ttl`, so the provider keeps a prompt for its shortest time.
+const INLINE: Members = &[("media_type", Scalar), ("data", Scalar)];
+
+/// `ttl` is left out, so that the provider caches a prompt for its shortest time.
 const CACHE: (&str, Shape) = ("cache_control", Typed(&[("ephemeral", &[])]));
 
 const TOOL: Shape = Typed(&[(
@@ -82,5 +106,9 @@ const CHANGED_TOOL: Shape =
 const CHOICE: Shape =
     Object(&[("type", Scalar), ("name", Scalar), ("disable_parallel_tool_use", Scalar)]);
 
-const OUTPUT: Shape =
-    Object(&[("effort", Scalar), ("format", Typed(&[("json_schema", &[("schema", Schema)])]))]);
+const OUTPUT: Shape = Object(&[
+    ("effort", Scalar),
+    ("format", Typed(&[("json_schema", &[("schema", Schema)])])),
+    // Advice to the model. `max_tokens` still limits each reply.
+    ("task_budget", Typed(&[("tokens", &[("total", Scalar), ("remaining", Scalar)])])),
+]);

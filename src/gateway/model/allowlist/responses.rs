@@ -26,7 +26,9 @@ pub const REQUEST: Members = &[
 
 const ITEM: Shape = Typed(&[
     ("message", &[("role", Scalar), ("content", CONTENT), ("phase", Scalar)]),
-    ("reasoning", &[("summary", THOUGHTS), ("content", THOUGHTS), ("encrypted_content", Scalar)]),
+    // What Codex and its subagents say to each other. The client runs them all.
+    ("agent_message", &[("author", Scalar), ("recipient", Scalar), ("content", CONTENT)]),
+    ("reasoning", REASONING_ITEM),
     ("function_call", CALL),
     ("function_call_output", OUTPUT),
     ("custom_tool_call", CALL),
@@ -39,7 +41,17 @@ const ITEM: Shape = Typed(&[
     ("additional_tools", &[("role", Scalar), ("tools", List(&TOOL))]),
     ("configuration_update", &[("reasoning", REASONING), ("text", TEXT), ("tools", Refused)]),
     ("compaction", &[("encrypted_content", Scalar)]),
+    ("compaction_trigger", &[]),
 ]);
+
+const REASONING_ITEM: Members = &[
+    ("summary", THOUGHTS),
+    ("content", THOUGHTS),
+    ("encrypted_content", Scalar),
+    // OpenRouter adds these for other vendors' models.
+    ("signature", Scalar),
+    ("format", Scalar),
+];
 
 const CALL: Members = &[
     ("call_id", Scalar),
@@ -47,6 +59,9 @@ const CALL: Members = &[
     ("namespace", Scalar),
     ("arguments", Scalar),
     ("input", Scalar),
+    ("async", Scalar),
+    // The names of those arguments that the provider has encrypted.
+    ("encrypted_function_args", List(&Scalar)),
 ];
 
 const OUTPUT: Members =
@@ -56,6 +71,7 @@ const CONTENT: Shape = TextOr(&List(&Typed(&[
     ("input_text", &[("text", Scalar)]),
     ("output_text", &[("text", Scalar)]),
     ("refusal", &[("refusal", Scalar)]),
+    ("encrypted_content", &[("encrypted_content", Scalar)]),
     ("input_image", &[("image_url", Inline), ("detail", Scalar), ("file_id", Refused)]),
     (
         "input_file",
@@ -70,7 +86,7 @@ const TOOL: Shape = Typed(&[
     ("function", FUNCTION),
     ("custom", CUSTOM),
     ("namespace", &[("name", Scalar), ("description", Scalar), ("tools", List(&NAMESPACED))]),
-    // It searches the request's own tools.
+    // The client searches its own tools, but only if `execution` says so.
     (
         "tool_search",
         &[("execution", Required("client")), ("description", Scalar), ("parameters", Schema)],
@@ -85,7 +101,9 @@ const FUNCTION: Members = &[
     ("name", Scalar),
     ("description", Scalar),
     ("parameters", Schema),
+    ("output_schema", Schema),
     ("strict", Scalar),
+    ("async", Scalar),
     ("defer_loading", Scalar),
 ];
 
@@ -93,10 +111,20 @@ const CUSTOM: Members = &[
     ("name", Scalar),
     ("description", Scalar),
     ("format", Typed(&[("text", &[]), ("grammar", &[("syntax", Scalar), ("definition", Scalar)])])),
+    ("async", Scalar),
     ("defer_loading", Scalar),
 ];
 
-const CHOICE: Shape = Typed(&[("function", &[("name", Scalar)]), ("custom", &[("name", Scalar)])]);
+const CHOICE: Shape = Typed(&[
+    ("function", NAMED),
+    ("custom", NAMED),
+    (
+        "allowed_tools",
+        &[("mode", Scalar), ("tools", List(&Typed(&[("function", NAMED), ("custom", NAMED)])))],
+    ),
+]);
+
+const NAMED: Members = &[("name", Scalar)];
 
 const REASONING: Shape = Object(&[("effort", Scalar), ("summary", Scalar), ("context", Scalar)]);
 

@@ -64,7 +64,7 @@ fn a_model_url_gets_no_key_that_is_meant_for_another() {
     let copilot = "https://api.business.githubcopilot.com";
     assert_eq!(
         route(copilot, &[OPENAI, COPILOT]),
-        format!("{copilot}/chat/completions Bearer gho_c")
+        format!("{copilot}/chat/completions token gho_c")
     );
     assert_eq!(route(copilot, &[OPENAI]), "this --model-url needs COPILOT_GITHUB_TOKEN");
     assert!(route("https://githubcopilot.com.test", &[COPILOT]).ends_with(" -"));
@@ -118,4 +118,56 @@ fn the_limit_on_tokens_has_the_name_that_the_provider_reads() {
     };
     assert_eq!(name("https://api.openai.com/v1"), "max_completion_tokens");
     assert_eq!(name("http://m.test/v1"), "max_tokens");
+}
+
+#[test]
+fn copilot_gets_the_scheme_that_its_host_takes_for_that_kind_of_token() {
+    for (host, classic) in [
+        ("api.githubcopilot.com", "Bearer"),
+        ("api.individual.githubcopilot.com", "Bearer"),
+        ("copilot-api.acme.ghe.com", "Bearer"),
+        ("api.business.githubcopilot.com", "token"),
+        ("api.enterprise.githubcopilot.com", "token"),
+    ] {
+        let kinds = ["gho_c", "ghp_c", "ghs_c", "ghu_c"].map(|token| (token, classic));
+        for (token, scheme) in kinds.into_iter().chain([("github_pat_c", "Bearer")]) {
+            for profile in [OpenAi, Anthropic] {
+                let url = format!("https://{host}");
+                let sent = route(Provider::shared, profile, Some(&url), &[(COPILOT.0, token)]);
+                assert!(sent.ends_with(&format!(" {scheme} {token}")), "{sent}");
+            }
+        }
+    }
+    let server = ("GITHUB_SERVER_URL", "https://github.acme.example");
+    assert_eq!(
+        route(Provider::shared, OpenAi, None, &[COPILOT, server]),
+        "https://api.enterprise.githubcopilot.com/chat/completions token gho_c"
+    );
+}
+
+#[test]
+fn openais_models_start_on_responses_at_the_hosts_that_are_known_to_have_it() {
+    for (url, model, wire) in [
+        ("https://api.openai.com/v1", "o3", Wire::Responses),
+        ("https://api.githubcopilot.com", "gpt-6-sol", Wire::Responses),
+        ("https://api.githubcopilot.com", "gemini-3-pro", Wire::Chat),
+        ("https://acme.openai.azure.com/openai/v1", "gpt-6-sol", Wire::Responses),
+        ("http://models.example/v1", "gpt-6-sol", Wire::Chat),
+    ] {
+        let provider = Provider::new(OpenAi, url.parse().unwrap(), None).unwrap();
+        assert_eq!(provider.likely_wire(Some(model)), wire, "{url} {model}");
+    }
+}
+
+#[test]
+fn the_key_is_checked_at_each_providers_own_route() {
+    for (profile, base, path) in [
+        (OpenAi, "https://api.openai.com/v1", "/v1/models"),
+        (Anthropic, "https://api.anthropic.com", "/v1/models"),
+        (Anthropic, "https://api.githubcopilot.com", "/models"),
+        (OpenAi, "https://openrouter.ai/api/v1", "/api/v1/key"),
+    ] {
+        let provider = Provider::new(profile, base.parse().unwrap(), None).unwrap();
+        assert_eq!(provider.list_models(&provider.client()).build().unwrap().url().path(), path);
+    }
 }

@@ -10,12 +10,12 @@ use crate::gateway::model::wire::Wire::{self, Chat, Messages, Responses};
 const LINK: &str = "https://elsewhere.test/x";
 const IMAGE: &str = "data:image/png;base64,AAAA";
 
-fn under(rules: &Rules, wire: Wire, request: &Value) -> Result<Value, Refusal> {
+pub fn under(rules: &Rules, wire: Wire, request: &Value) -> Result<Value, Refusal> {
     let kept = filter(request.to_string().as_bytes(), wire, Compatible, rules)?;
     Ok(serde_json::from_slice(&kept).unwrap())
 }
 
-fn kept(wire: Wire, request: &Value) -> Result<Value, Refusal> {
+pub fn kept(wire: Wire, request: &Value) -> Result<Value, Refusal> {
     under(&Rules::default(), wire, request)
 }
 
@@ -147,7 +147,8 @@ fn every_way_out_is_refused_by_its_place() {
         ),
     ];
     for (wire, request, place) in cases {
-        assert_eq!(kept(wire, &request), Err(Refusal::NotAllowed(place.into())), "{request}");
+        let Err(Refusal::NotAllowed(refused)) = kept(wire, &request) else { panic!("{request}") };
+        assert_eq!(refused.path, place, "{request}");
     }
 }
 

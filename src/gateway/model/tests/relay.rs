@@ -2,13 +2,12 @@
 
 use axum::Router;
 use futures::future::join_all;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::mock::{self, ACCOUNT_STATE, Reply};
-use super::{KEY, Served};
+use super::{KEY, Served, valid};
 use crate::gateway::model::wire::Wire::{self, Chat, Messages, Responses};
 use crate::gateway::model::{Provider, Rules, reply, request};
-use crate::http;
 use crate::values::Profile;
 
 const WIRES: [Wire; 3] = [Chat, Responses, Messages];
@@ -19,32 +18,6 @@ async fn proxy(reply: Reply, rules: Rules) -> (mock::Provider, Served) {
     let upstream = mock::Provider::start(move |_| reply.clone());
     let served = Served::start(&upstream, rules, Router::new()).await;
     (upstream, served)
-}
-
-impl Served {
-    fn post(&self, path: &str) -> reqwest::RequestBuilder {
-        let client = http::client().tls_certs_only([]).no_proxy().build().unwrap();
-        client.post(format!("{}{path}", self.url))
-    }
-
-    /// The status, and the headers with the body. A broken connection is status 0.
-    async fn ask(&self, wire: Wire, body: Value) -> (u16, String) {
-        let exchange = async {
-            let response = self.post(wire.route()).json(&body).send().await?;
-            let (status, headers) = (response.status().as_u16(), response.headers().clone());
-            reqwest::Result::Ok((status, format!("{headers:?}\n{}", response.text().await?)))
-        };
-        exchange.await.unwrap_or_default()
-    }
-
-    /// Waits for that many lines in the log.
-    async fn outcomes(&self, count: usize) -> Vec<String> {
-        while self.log.lock().unwrap().len() < count {
-            tokio::time::sleep(std::time::Duration::from_millis(1)).await;
-        }
-        let log = self.log.lock().unwrap();
-        log.iter().map(|line| line["outcome"].as_str().unwrap().to_owned()).collect()
-    }
 }
 
 #[tokio::test]
@@ -85,7 +58,8 @@ fn extensions_and_stream_errors_tell_nothing_of_the_account() {
 async fn the_provider_gets_our_key_and_no_header_or_query_of_the_containers() {
     let (upstream, served) = proxy(Reply::Text("hi".into()), Rules::default()).await;
     for wire in WIRES {
-        let mut request = served.post(&format!("{}?planted", wire.route())).json(&json!({}));
+        let mut request =
+            served.post(&format!("{}?planted", wire.route())).json(&valid(wire, json!({})));
         for name in
             ["authorization", "x-api-key", "openai-project", "user-agent", "anthropic-version"]
         {
@@ -184,7 +158,8 @@ async fn a_faulty_reply_fails_with_its_cause() {
 #[tokio::test]
 async fn a_stream_passes_before_it_ends_and_is_logged_when_given_up() {
     let (_, served) = proxy(Reply::Endless, Rules::default()).await;
-    let mut response = served.post(Messages.route()).json(&json!({})).send().await.unwrap();
+    let request = served.post(Messages.route()).json(&valid(Messages, json!({})));
+    let mut response = request.send().await.unwrap();
     assert!(response.chunk().await.unwrap().unwrap().starts_with(b"event: message_start\n"));
     drop(response);
     assert!(served.outcomes(1).await[0].contains("had not finished"));
