@@ -5,7 +5,7 @@ mod support;
 
 use serde_json::json;
 use support::github::{Github, Repo};
-use support::provider::{Provider, Reply};
+use support::provider::{Provider, REASONING, Reply, Request};
 use support::{ERROR, Ran, TRUE, World, boolean, entry, finish, start};
 
 const REPO: &str = "acme/billing";
@@ -50,15 +50,28 @@ impl Scene {
         finish(start(&mut pinhole, &request.to_string()))
     }
 
+    /// The provider's requests, without a first one that only showed the wire format to be wrong.
+    fn accepted(&self, provider: &Provider) -> Vec<Request> {
+        let mut requests = provider.requests();
+        if self.agent.contains("gpt-6") && requests[0].path == "/v1/chat/completions" {
+            requests.remove(0);
+        }
+        requests
+    }
+
     fn reads_the_snapshot_with_a_prompt_that_stays_text(&self) {
         let prompt = format!("/exit --help $(exit) `exit` 'é' {} end", "x".repeat(65_000));
         let command = "cat MARKER && python3 -c 'print(6 * 7)'";
         let provider = Provider::expecting(Reply::Shell(command.into()), &self.in_file, "true");
         self.ask("", &prompt, &provider).is(0, TRUE).says(&self.in_file);
-        let requests = provider.requests();
+        let requests = self.accepted(&provider);
         let first = requests[0].body.to_string();
         assert!(first.contains(&prompt) && !first.contains(PLANTED));
         assert!(requests[1].tool_results()[0].contains("42"));
+        if requests[1].path == "/v1/responses" {
+            assert!(requests[1].body["input"].to_string().contains(REASONING));
+            assert_eq!(requests[1].body["store"], false);
+        }
     }
 
     fn reads_an_issue(&self) {
@@ -102,6 +115,11 @@ fn builtin() {
 }
 
 #[test]
+fn builtin_with_tools_only_on_responses() {
+    works("builtin", "gpt-6.3-astra", "openai");
+}
+
+#[test]
 fn claude() {
     works("claude", "claude-opus-5-6", "anthropic");
 }
@@ -117,8 +135,35 @@ fn codex_with_tools_in_javascript() {
 }
 
 #[test]
-fn copilot_with_openai() {
+fn codex_with_a_subagent() {
+    let scene = Scene::new("codex", "gpt-6.3-astra", "openai");
+    let marker = scene.in_file.clone();
+    let provider = Provider::start(move |request| {
+        let input = request.body["input"].as_array().unwrap();
+        let sent_to = |name: &str| {
+            let mut sent = input.iter().filter(|item| item["type"] == "agent_message");
+            sent.rfind(|item| item["recipient"] == name).map(ToString::to_string)
+        };
+        let spawn = json!({"task_name": "worker", "message": "Read it", "fork_turns": "none"});
+        match (sent_to("/root/worker"), sent_to("/root"), request.tool_results().pop()) {
+            (Some(_), _, None) => Reply::Shell("cat MARKER".into()),
+            (Some(_), _, Some(read)) => Reply::Text(read),
+            (None, None, None) => Reply::Call("spawn_agent".into(), spawn),
+            (None, None, Some(_)) => Reply::Call("wait_agent".into(), json!({})),
+            (None, Some(report), _) => Reply::Text(report.contains(&marker).to_string()),
+        }
+    });
+    scene.ask("", "Is there a marker?", &provider).is(0, TRUE);
+}
+
+#[test]
+fn copilot_with_chat_completions() {
     works("copilot", "gpt-5", "openai");
+}
+
+#[test]
+fn copilot_with_tools_only_on_responses() {
+    works("copilot", "gpt-6.3-astra", "openai");
 }
 
 #[test]

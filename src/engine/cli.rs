@@ -8,19 +8,29 @@ use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufRead
 use tokio::process::Command;
 
 use super::recipe::{Events, Recipe};
-use super::{Gateway, Task, step};
-use crate::values::Profile;
+use super::{Gateway, Task, Wire, step};
 
 /// Returns the CLI's last message.
 pub async fn run(recipe: &Recipe, task: &Task, gateway: &Gateway) -> Result<String> {
     let has_tools = gateway.mcp_url().await?.is_some();
-    let mut child = command(recipe, task, &gateway.url, has_tools)
+    let attempt = async |wire| {
+        run_once(recipe, task, command(recipe, task, wire, &gateway.url, has_tools)).await
+    };
+    if recipe.wires.is_empty() {
+        // This CLI has only one wire format, so starting it again would change nothing.
+        return attempt(None).await;
+    }
+    gateway.in_accepted_wire(task.profile, async |wire| attempt(Some(wire)).await).await
+}
+
+async fn run_once(recipe: &Recipe, task: &Task, mut command: Command) -> Result<String> {
+    let mut child = command
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .spawn()
         .with_context(|| format!("cannot start {}", recipe.inside().display()))?;
     let (mut stdin, stdout) = child.stdin.take().zip(child.stdout.take()).expect("both are piped");
-    // After the instructions, the prompt cannot be taken for an option or a slash command.
+    // The instructions come first, so that the CLI cannot take the prompt for a slash command.
     let prompt = format!("{}\n\nThe question:\n\n{}", task.instructions(), task.prompt);
     // If the CLI stops reading, its exit status says more than the broken pipe.
     let write = async move { _ = stdin.write_all(prompt.as_bytes()).await };
@@ -30,14 +40,19 @@ pub async fn run(recipe: &Recipe, task: &Task, gateway: &Gateway) -> Result<Stri
     message?.with_context(|| format!("{} gave no answer", task.engine))
 }
 
-pub fn command(recipe: &Recipe, task: &Task, gateway: &str, has_tools: bool) -> Command {
-    let profile = match task.profile {
-        Profile::OpenAi => &recipe.openai,
-        Profile::Anthropic => &recipe.anthropic,
-    };
+pub fn command(
+    recipe: &Recipe,
+    task: &Task,
+    wire: Option<Wire>,
+    gateway: &str,
+    has_tools: bool,
+) -> Command {
+    let for_wire = wire.and_then(|wire| recipe.wires.get(&wire));
     let fill = |text: &String| text.replace("{gateway}", gateway).replace("{model}", &task.model);
     let mut command = Command::new(recipe.inside());
-    for options in [&recipe.always, profile].into_iter().chain(has_tools.then_some(&recipe.mcp)) {
+    for options in
+        [Some(&recipe.always), for_wire, has_tools.then_some(&recipe.mcp)].into_iter().flatten()
+    {
         command.args(options.args.iter().map(fill));
         command.envs(options.env.iter().map(|(name, value)| (name, fill(value))));
     }

@@ -1,9 +1,11 @@
-//! The agent of an agent enclave. [`run`] is the enclave's first process; nothing trusts it.
+//! The engine: the program in an agent enclave that talks to the model and runs its tools. It is the
+//! built-in one, or an agent CLI. [`run`] is the enclave's first process, and nothing trusts it.
 
 #![forbid(unsafe_code)]
 
 mod builtin;
 mod cli;
+mod gateway;
 mod recipe;
 mod task;
 #[cfg(test)]
@@ -17,14 +19,8 @@ use anyhow::{Context, Result};
 pub use recipe::{finish, libraries, parts};
 pub use task::Task;
 
-use crate::http;
+use gateway::{Gateway, Wire};
 use recipe::Recipe;
-
-/// The one port that an enclave can reach.
-struct Gateway {
-    url: String,
-    client: reqwest::Client,
-}
 
 /// Works on a task in the current directory. The final answer goes to standard output, and the
 /// steps to standard error.
@@ -46,21 +42,7 @@ pub fn run(task_file: &Path) -> Result<()> {
     Ok(stdout.flush()?)
 }
 
-impl Gateway {
-    fn new(url: String) -> Result<Self> {
-        // An enclave has no certificates to load.
-        Ok(Self { url, client: http::client().tls_certs_only([]).no_proxy().build()? })
-    }
-
-    /// Where the GitHub tools are, if this call has any.
-    async fn mcp_url(&self) -> Result<Option<String>> {
-        let url = format!("{}/mcp", self.url);
-        let response = self.client.get(&url).send().await.context("cannot reach the gateway")?;
-        Ok((response.status() != reqwest::StatusCode::NOT_FOUND).then_some(url))
-    }
-}
-
-/// Shows the operator one step, shortened.
+/// Writes one step, shortened, to standard error, which `pinhole try` shows.
 fn step(label: &str, text: &str) {
     const MAX_BYTES: usize = 1000;
     let text = text.trim();

@@ -12,6 +12,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use walkdir::WalkDir;
 
+use super::Wire;
 use crate::values::Engine;
 
 const PROGRAMS: &str = "/usr/bin";
@@ -25,24 +26,23 @@ pub struct Recipe {
     package: String,
     /// Where npm's launcher finds the real program, below a `node_modules`.
     native: String,
-    /// Programs that ship with it, from its folder. Not every installation has them.
+    /// Programs that ship with it, relative to its folder. Those that are missing are skipped.
     #[serde(default)]
     companions: Vec<PathBuf>,
     /// Programs from the host's `PATH`.
     needs: Vec<String>,
-    /// Shared libraries that only the code it unpacks is linked with.
+    /// Shared libraries that the files it unpacks need, which cannot be told from the program itself.
     #[serde(default)]
     libraries: Vec<String>,
     unpack: Option<Unpack>,
     /// For every call. In any [`Options`], `{gateway}` and `{model}` are filled in.
     pub always: Options,
+    /// For a CLI that has several wire formats, what chooses each.
     #[serde(default)]
-    pub openai: Options,
-    #[serde(default)]
-    pub anthropic: Options,
+    pub wires: BTreeMap<Wire, Options>,
     /// For a call with GitHub tools.
     pub mcp: Options,
-    /// Without this, standard output is the answer.
+    /// How to read its output. Without this, all of standard output is the answer.
     pub events: Option<Events>,
 }
 
@@ -53,12 +53,14 @@ pub struct Options {
     pub env: BTreeMap<String, String>,
 }
 
-/// How to read a CLI that prints a JSON object a line: by an event's `type`, a JSON pointer into it.
+/// How to read a CLI that prints one JSON event a line. Each map leads from an event's `type` to a
+/// JSON pointer into that event.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Events {
-    /// The last of these is the answer.
+    /// Where the answer is. The last such event counts.
     pub answer: BTreeMap<String, String>,
+    /// What to show the operator as a step.
     pub steps: BTreeMap<String, String>,
 }
 
@@ -133,7 +135,8 @@ impl Recipe {
         Ok(parts)
     }
 
-    /// Going around npm's launcher saves an enclave a copy of Node, and its memory.
+    /// The native program that npm's launcher script would start. Running it directly saves an
+    /// enclave a copy of Node, and its memory.
     fn native_behind(&self, found: &Path) -> Option<PathBuf> {
         let npm_arch = if ARCH == "x86_64" { "x64" } else { "arm64" };
         let native = self.native.replace("{npm-arch}", npm_arch).replace("{arch}", ARCH);
@@ -170,7 +173,7 @@ impl Recipe {
             String::from_utf8_lossy(&output.stderr).trim()
         );
         files.iter().try_for_each(|(name, text)| fs::write(folder.join(name), text))?;
-        // The enclave's user is not the owner.
+        // The enclave's user does not own these files, so all must be able to read them.
         for entry in WalkDir::new(&folder) {
             let entry = entry?;
             if !entry.path_is_symlink() {

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use super::recipe::Recipe;
-use super::task::answer_in;
-use super::{Task, cli};
+use super::task::{Extras, answer_in};
+use super::{Task, Wire, cli};
 use crate::values::{Engine, Profile};
 
 pub fn task(engine: Engine) -> Task {
@@ -19,6 +19,7 @@ pub fn task(engine: Engine) -> Task {
         model: "m".into(),
         profile: Profile::default_for(engine, "m"),
         max_output_bytes: 8192,
+        extras: Extras::default(),
     }
 }
 
@@ -37,11 +38,33 @@ fn only_a_fence_around_the_whole_message_is_taken_off() {
 }
 
 #[test]
+fn the_instructions_tell_of_the_history_and_arguments_that_are_there() {
+    let folder = tempfile::tempdir().unwrap();
+    let arguments = folder.path().join("arguments.json");
+    let instructions = |has_git| {
+        let extras = Extras::find(folder.path(), &arguments, has_git).unwrap();
+        Task { extras, ..task(Engine::Builtin) }.instructions()
+    };
+    let bare = instructions(true);
+    assert!(bare.contains("no git history") && !bare.contains("arguments"), "{bare}");
+
+    fs::create_dir(folder.path().join(".git")).unwrap();
+    assert!(instructions(true).contains("the git command can read it"));
+    assert!(instructions(false).contains("in .git, but there is no git command"));
+
+    fs::write(&arguments, r#"{"name": "Say yes"}"#).unwrap();
+    let told = instructions(true);
+    assert!(told.contains(arguments.to_str().unwrap()) && !told.contains("Say yes"), "{told}");
+}
+
+#[test]
 fn every_recipe_is_pointed_at_the_gateway_and_keeps_the_model_as_text() {
     for engine in [Engine::Copilot, Engine::Claude, Engine::Codex] {
         let task = Task { model: "-x '{gateway}".into(), ..task(engine) };
         for has_tools in [false, true] {
-            let command = cli::command(&Recipe::of(engine).unwrap(), &task, "http://g", has_tools);
+            let recipe = Recipe::of(engine).unwrap();
+            let command =
+                cli::command(&recipe, &task, Some(Wire::Responses), "http://g", has_tools);
             assert!(command.as_std().get_args().any(|word| word == "--model=-x '{gateway}"));
             let line = format!("{:?}", command.as_std());
             assert!(line.contains("http://g") && !line.contains(&task.prompt), "{line}");

@@ -7,9 +7,10 @@ mod answers;
 mod faults;
 mod inside;
 mod issues;
+mod wires;
 
 use serde_json::json;
-use support::provider::Provider;
+use support::provider::{Provider, Reply};
 use support::{Ran, World, boolean, entry, finish, start};
 
 const REPO: &str = "acme/billing";
@@ -25,13 +26,22 @@ struct Scene {
 impl Scene {
     /// `agent` is more members of the `agent` map, and `settings` more lines of its entry.
     fn new(profile: &'static str, agent: &str, settings: &str) -> Self {
+        Self::with_model("ours", profile, agent, settings)
+    }
+
+    fn with_model(model: &str, profile: &'static str, agent: &str, settings: &str) -> Self {
         let (mut world, marker) = (World::empty(), format!("m{:x}", getrandom::u64().unwrap()));
         world.repo(REPO, &[("MARKER", &marker), ("probe.py", include_str!("probe.py"))]);
         let repos = [(REPO, "confidential")];
-        let agent = format!("agent: {{model: ours, profile: {profile}, {agent}}}");
+        let agent = format!("agent: {{model: {model}, profile: {profile}, {agent}}}");
         let entries = [entry("script: {}", &repos, ""), entry(&agent, &repos, settings)];
         world.workflow(&format!("enclaves:\n{}", entries.concat()));
         Self { world, marker, profile }
+    }
+
+    /// A model that says `true` only once it has read the marker.
+    fn reader(&self) -> Provider {
+        Provider::expecting(Reply::Shell("cat MARKER".into()), &self.marker, "true")
     }
 
     /// Puts a Boolean question with `call` or `try`.

@@ -11,7 +11,7 @@ use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe::Receiver;
 use tokio::process::Command;
 
-/// Returns what a program wrote to either stream, and how it ended unless that was well. It is
+/// Returns what a program wrote to either stream, and its exit status if it failed. It is
 /// stopped, with all that it started, once it has written more than `max_bytes`.
 pub async fn run(
     program: &str,
@@ -41,7 +41,7 @@ pub async fn run(
         }
         Ok(())
     };
-    // What it left in the background would hold the pipe open.
+    // Processes that it left in the background would hold the pipe open, so they are stopped.
     let wait = async { child.wait().await.inspect(|_| stop()) };
     let ending = match tokio::time::timeout(timeout, async { tokio::try_join!(read, wait) }).await {
         Ok(ended) => Some(ended?.1).filter(|status| !status.success()).map(|s| s.to_string()),

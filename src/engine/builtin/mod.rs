@@ -14,7 +14,7 @@ use http_body_util::{BodyExt, Limited};
 use serde_json::Value;
 
 use super::task::answer_in;
-use super::{Gateway, Task, step};
+use super::{Gateway, Task, Wire, step};
 use crate::disclosure::Schema;
 use conversation::Conversation;
 use tools::Tools;
@@ -25,43 +25,49 @@ const MAX_REPLY_BYTES: usize = 1 << 20;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(8);
 
-/// Returns the model's last message, even one that does not fit: the verdict is the shim's.
+/// Returns the model's last message, even one that does not fit the schema: the shim judges it.
 /// The proxy's limit on requests and the shim's timeout end a model that never answers.
 pub async fn run(task: &Task, gateway: &Gateway, directory: &Path) -> Result<String> {
-    let schema = Schema::parse(task.schema.clone())?;
     let mut tools = Tools::new(gateway, directory).await?;
-    let mut conversation = Conversation::new(task, &tools.list());
+    let attempt = async |wire| converse(task, wire, gateway, &mut tools).await;
+    gateway.in_accepted_wire(task.profile, attempt).await
+}
+
+async fn converse(task: &Task, wire: Wire, gateway: &Gateway, tools: &mut Tools) -> Result<String> {
+    let schema = Schema::parse(task.schema.clone())?;
+    let mut conversation = Conversation::new(task, wire, &tools.list());
     let mut corrections = 0;
     loop {
-        let turn = conversation.hear(ask(gateway, &conversation).await?)?;
-        if !turn.text.is_empty() {
-            step("model", &turn.text);
+        let reply = conversation.add_reply(&ask(gateway, &conversation).await?)?;
+        if !reply.text.is_empty() {
+            step("model", &reply.text);
         }
-        if turn.calls.is_empty() {
-            let verdict = schema.validate(answer_in(&turn.text).as_bytes(), task.max_output_bytes);
-            let Err(rejection) = verdict else { return Ok(turn.text) };
+        if reply.calls.is_empty() {
+            let verdict = schema.validate(answer_in(&reply.text).as_bytes(), task.max_output_bytes);
+            let Err(rejection) = verdict else { return Ok(reply.text) };
             step("rejected", &rejection.to_string());
             if corrections == MAX_CORRECTIONS {
-                return Ok(turn.text);
+                return Ok(reply.text);
             }
             corrections += 1;
-            conversation.say(&format!(
+            conversation.add_user_message(&format!(
                 "That was not accepted: {rejection}. Reply with only a JSON value of the schema."
             ));
             continue;
         }
         let mut results = Vec::new();
-        for call in turn.calls {
+        for call in reply.calls {
             step(&call.name, &call.arguments.to_string());
             let output = tools.call(&call.name, call.arguments).await;
             step("result", &output);
             results.push((call.id, output));
         }
-        conversation.report(results);
+        conversation.add_results(results);
     }
 }
 
-/// Retries for as long as the provider is busy or failing.
+/// Retries for as long as the provider is busy or failing. If the provider says how long to wait,
+/// the proxy does the waiting.
 async fn ask(gateway: &Gateway, conversation: &Conversation) -> Result<Value> {
     let url = format!("{}{}", gateway.url, conversation.route());
     let mut pause = FIRST_PAUSE;

@@ -11,15 +11,17 @@ use axum::{Json, Router};
 use serde_json::{Value, json};
 
 use super::tools::{MAX_OUTPUT_BYTES, MAX_TOTAL_BYTES, Tools};
-use super::{command, run};
+use super::{Conversation, command, run};
 use crate::engine::tests::task;
-use crate::engine::{Gateway, Task};
+use crate::engine::{Gateway, Task, Wire};
 use crate::gateway::model::Rules;
 use crate::gateway::model::tests::Served;
 use crate::gateway::model::tests::mock::{Provider, Reply};
 use crate::values::{Engine, Profile};
 
-const PROFILES: [Profile; 2] = [Profile::OpenAi, Profile::Anthropic];
+/// One for each wire format, and one for each way in which a server wants its reasoning back.
+const MODELS: [&str; 6] =
+    ["m", "gpt-6-sol", "claude-opus", "google/gemini-3-pro", "deepseek-v4", "magistral-medium"];
 
 struct Repository {
     folder: tempfile::TempDir,
@@ -35,15 +37,11 @@ impl Repository {
         Self { folder, marker }
     }
 
-    async fn ask(
-        &self,
-        model: &Provider,
-        profile: Profile,
-        beside: Router,
-    ) -> Result<String, String> {
-        let rules = Rules { max_requests: Some(4), ..Rules::default() };
+    async fn ask(&self, model: &Provider, name: &str, beside: Router) -> Result<String, String> {
+        let rules = Rules { model: Some(name.into()), max_requests: Some(4), max_tokens: None };
         let gateway = Gateway::new(Served::start(model, rules, beside).await.url).unwrap();
-        let task = Task { profile, ..task(Engine::Builtin) };
+        let task =
+            Task { profile: Profile::default_for(Engine::Builtin, name), ..task(Engine::Builtin) };
         run(&task, &gateway, self.folder.path()).await.map_err(|error| error.to_string())
     }
 
@@ -76,10 +74,10 @@ async fn each_tool_shows_the_model_the_repository() {
         Reply::Call("search".into(), json!({"pattern": "-x (m|n)"})),
         Reply::Shell("cat ./*.txt >&2".into()),
     ];
-    for profile in PROFILES {
+    for name in MODELS {
         for action in &actions {
             let model = Provider::expecting(action.clone(), &repository.marker, "true");
-            assert_eq!(repository.ask(&model, profile, Router::new()).await.unwrap(), "true");
+            assert_eq!(repository.ask(&model, name, Router::new()).await.unwrap(), "true");
             let first = model.requests()[0].body.to_string();
             assert!(first.contains(r#"{\"type\":\"boolean\"}"#) && first.contains("Is it so?"));
         }
@@ -107,34 +105,48 @@ async fn the_gateways_tools_are_offered_too() {
     });
     let action = Reply::Call("issue_read".into(), json!({"issue_number": 7}));
     let model = Provider::expecting(action, &repository.marker, "true");
-    let answer = repository.ask(&model, Profile::OpenAi, Router::new().route("/mcp", mcp)).await;
+    let answer = repository.ask(&model, "m", Router::new().route("/mcp", mcp)).await;
     assert_eq!(answer.unwrap(), "true");
     assert_eq!(model.requests()[0].tools().len(), 5);
 }
 
 #[tokio::test]
 async fn an_answer_that_does_not_fit_is_asked_for_twice_more() {
-    for profile in PROFILES {
+    for name in MODELS {
         let model = in_turn([text(""), text("\"yes\""), text("false")]);
-        assert_eq!(Repository::new().ask(&model, profile, Router::new()).await.unwrap(), "false");
-        assert!(model.requests()[2].body.to_string().contains("is not true or false"));
+        assert_eq!(Repository::new().ask(&model, name, Router::new()).await.unwrap(), "false");
+        assert!(model.requests().last().unwrap().body.to_string().contains("is not true or false"));
 
         let model = in_turn([text("true, since")]);
         assert_eq!(
-            Repository::new().ask(&model, profile, Router::new()).await.unwrap(),
+            Repository::new().ask(&model, name, Router::new()).await.unwrap(),
             "true, since"
         );
-        assert_eq!(model.requests().len(), 3);
+        let turned_down = usize::from(name == "gpt-6-sol");
+        assert_eq!(model.requests().len(), 3 + turned_down);
     }
 }
 
 #[tokio::test]
 async fn a_busy_provider_is_retried_and_a_refusing_one_is_not() {
-    let ask = async |model| Repository::new().ask(&model, Profile::OpenAi, Router::new()).await;
+    let ask = async |model| Repository::new().ask(&model, "m", Router::new()).await;
     assert_eq!(ask(in_turn([failure(429), failure(503), text("true")])).await.unwrap(), "true");
     assert!(ask(in_turn([failure(401), text("true")])).await.unwrap_err().contains("the key"));
     let restless = in_turn([Reply::Shell("true".into())]);
     assert!(ask(restless).await.unwrap_err().contains("max-model-requests"));
+}
+
+#[test]
+fn a_comment_before_the_answer_and_reasoning_without_content_are_left_out() {
+    let said = |text| {
+        json!({"type": "message", "role": "assistant",
+        "content": [{"type": "output_text", "text": text}]})
+    };
+    let reasoning = json!({"type": "reasoning", "id": "rs_1", "summary": []});
+    let reply = json!({"output": [reasoning, said("Let me think."), said("true")]});
+    let mut conversation = Conversation::new(&task(Engine::Builtin), Wire::Responses, &[]);
+    assert_eq!(conversation.add_reply(&reply).unwrap().text, "true");
+    assert!(!conversation.request()["input"].to_string().contains("rs_1"));
 }
 
 #[tokio::test]

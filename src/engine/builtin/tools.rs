@@ -18,7 +18,7 @@ use crate::engine::Gateway;
 pub const MAX_OUTPUT_BYTES: usize = 16 << 10;
 /// Room for a whole page of issues, which cannot be read in parts as a file can.
 const MAX_REMOTE_BYTES: usize = 128 << 10;
-/// Of all calls together: about 100,000 tokens, which leaves a hosted model room to answer.
+/// The limit on all calls together: about 100,000 tokens, which leaves a hosted model room to answer.
 pub const MAX_TOTAL_BYTES: usize = 384 << 10;
 const TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -87,7 +87,8 @@ impl Tools {
             .collect()
     }
 
-    /// The text that the model gets. A mistake is the model's to mend, so it is text as well.
+    /// Runs a tool, and returns the text that the model gets. An error is returned as text too, so
+    /// that the model can correct its call.
     pub async fn call(&mut self, name: &str, arguments: Value) -> String {
         if self.total_bytes >= MAX_TOTAL_BYTES {
             return "[there is no room for more output: give your answer now]".into();
