@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::search_path;
 use crate::bundle::{GATEWAY, HOME, MCP_CONFIG};
-use crate::values::Profile;
+use crate::gateway::model::Wire;
 use crate::workflow::Network;
 
 /// The variables in which Pinhole itself looks for a secret.
@@ -29,10 +29,10 @@ pub fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
-/// As `NAME=value`. `passed` is each `--env`.
+/// As `NAME=value`. `wires` has the likely wire format of each provider, and `passed` each `--env`.
 pub fn variables(
     token: &str,
-    profiles: &[Profile],
+    wires: &[Wire],
     network: &Network,
     passed: &[String],
 ) -> Result<Vec<String>> {
@@ -59,18 +59,21 @@ pub fn variables(
     );
     set(&["OPENAI_BASE_URL"], &format!("{base}/v1"));
     set(&["ANTHROPIC_BASE_URL"], &base);
-    for profile in profiles {
+    for &wire in wires {
         set(
-            &[if *profile == Profile::OpenAi { "OPENAI_API_KEY" } else { "ANTHROPIC_API_KEY" }],
+            &[if wire == Wire::Messages { "ANTHROPIC_API_KEY" } else { "OPENAI_API_KEY" }],
             PLACEHOLDER,
         );
     }
-    match profiles {
-        [Profile::Anthropic] => {
+    match wires {
+        [Wire::Messages] => {
             set(&["COPILOT_PROVIDER_TYPE"], "anthropic");
             set(&["COPILOT_PROVIDER_BASE_URL"], &base);
         }
         _ => set(&["COPILOT_PROVIDER_BASE_URL"], &format!("{base}/v1")),
+    }
+    if wires.contains(&Wire::Responses) {
+        set(&["COPILOT_PROVIDER_WIRE_API"], "responses");
     }
 
     for written in passed {
@@ -98,4 +101,21 @@ pub fn mcp_config(token: &str, timeout: Duration) -> String {
         "timeout": timeout.as_millis(),
     });
     format!("{:#}\n", json!({"mcpServers": {"pinhole": server}}))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn copilot_is_told_to_use_responses_where_that_is_likely_unless_the_operator_disagrees() {
+        let told = |wire, passed: &[String]| {
+            let all = variables("token", &[wire], &Network::default(), passed).unwrap();
+            all.iter().find_map(|v| Some(v.strip_prefix("COPILOT_PROVIDER_WIRE_API=")?.to_owned()))
+        };
+        assert_eq!(told(Wire::Chat, &[]), None);
+        assert_eq!(told(Wire::Responses, &[]).unwrap(), "responses");
+        let passed = ["COPILOT_PROVIDER_WIRE_API=completions".into()];
+        assert_eq!(told(Wire::Responses, &passed).unwrap(), "completions");
+    }
 }

@@ -60,9 +60,9 @@ pub fn run(run: &Run, options: Options, workflow_file: &Path, upstreams: &Upstre
     let policy = workflow.primary()?;
     policy.warn();
     let providers = providers(upstreams)?;
-    let profiles: Vec<_> = providers.iter().map(Provider::profile).collect();
+    let wires: Vec<_> = providers.iter().map(|provider| provider.likely_wire(None)).collect();
     let token = format!("{:016x}{:016x}", getrandom::u64()?, getrandom::u64()?);
-    let variables = environment::variables(&token, &profiles, &policy.network, &options.env)?;
+    let variables = environment::variables(&token, &wires, &policy.network, &options.env)?;
     let view = view(run, &options, workflow_file)?;
     run.check_host()?;
     ensure!(run.stage_all(), "not every repository could be staged");
