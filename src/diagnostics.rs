@@ -1,4 +1,7 @@
-//! Where Pinhole's own tracing goes: to the operator, or from admission on to the private log.
+//! Where Pinhole's own warnings and traces go.
+//!
+//! They normally go to standard error. Once a call is admitted they go to the private log instead,
+//! since an enclave can influence them and the caller may be reading standard error.
 
 use std::fmt::{Debug, Write as _};
 use std::io::Write as _;
@@ -12,7 +15,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::{Context, SubscriberExt};
 
 use crate::event::{Event, Recorder};
-use crate::progress;
+use crate::{progress, terminal};
 
 /// Sends warnings to standard error, and more if `PINHOLE_LOG` names a level.
 pub fn init() {
@@ -23,7 +26,9 @@ pub fn init() {
             Level::INFO => String::new(),
             _ => format!("{:.3} ms: ", started.elapsed().as_secs_f64() * 1000.0),
         };
-        progress::suspend(|| drop(writeln!(anstream::stderr(), "pinhole: {label}{message}")));
+        // A warning may quote a server, git or a caller.
+        let message = terminal::clean(message);
+        progress::suspend(|| drop(writeln!(std::io::stderr(), "pinhole: {label}{message}")));
     };
     let _ = tracing::subscriber::set_global_default(subscriber(print));
 }

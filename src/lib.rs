@@ -32,6 +32,7 @@ mod shim;
 mod socket;
 mod stop;
 mod store;
+mod terminal;
 mod values;
 mod workflow;
 

@@ -9,8 +9,8 @@ use super::options::Common;
 use super::output::{self, BAD, BOLD, GOOD, say};
 use crate::github::{Client, Token};
 use crate::outputs::{Applied, Export, Plan, Step, Writer};
-use crate::primary;
 use crate::values::RunId;
+use crate::{primary, terminal};
 
 #[derive(clap::Args)]
 #[command(
@@ -84,7 +84,7 @@ fn write(path: &Path, json: &str) -> std::io::Result<()> {
 fn passed(Plan(steps): Plan) -> Result<Option<Vec<Step>>> {
     for (number, step) in (1..).zip(&steps) {
         if let Err(error) = step {
-            say!("{BAD}Refused{BAD:#} proposal {number}: {error:#}")?;
+            say!("{BAD}Refused{BAD:#} proposal {number}: {}", one_line(error))?;
         }
     }
     let steps = steps.into_iter().collect::<Result<_>>().ok();
@@ -105,13 +105,22 @@ fn post(steps: &[Step], common: &Common) -> Result<bool> {
         complete &= applied.is_ok();
         // Posting goes on when nobody reads this.
         let _ = match applied {
-            Ok(Applied::Now(url)) => say!("{GOOD}Posted{GOOD:#} {summary}: {url}"),
-            Ok(Applied::Earlier(url)) => say!("Already posted {summary}: {url}"),
-            Err(error) => say!("{BAD}Failed{BAD:#} to post {summary}: {error:#}"),
+            Ok(Applied::Now(url)) => {
+                say!("{GOOD}Posted{GOOD:#} {summary}: {}", terminal::clean_line(&url))
+            }
+            Ok(Applied::Earlier(url)) => {
+                say!("Already posted {summary}: {}", terminal::clean_line(&url))
+            }
+            Err(error) => say!("{BAD}Failed{BAD:#} to post {summary}: {}", one_line(&error)),
         };
     }
     if !complete {
         say!("Once that is mended, run this again: nothing is posted twice.")?;
     }
     Ok(complete)
+}
+
+/// An error may quote a proposal or GitHub, neither of which may add a line to the results.
+fn one_line(error: &anyhow::Error) -> String {
+    terminal::clean_line(&format!("{error:#}"))
 }

@@ -44,7 +44,8 @@ impl Args {
     }
 }
 
-/// Some of these values are an agent's own words, so all but the simplest are quoted.
+/// Some values are an agent's own words. All but the simplest are quoted, so that none can pose as
+/// another field or another line.
 fn plain(value: &Value) -> String {
     match value.as_str() {
         Some(word) if word.chars().all(|c| c.is_ascii_alphanumeric() || "/:._-".contains(c)) => {

@@ -26,7 +26,7 @@ impl Args {
         if let Some(refusal) = outcome.refusal {
             tracing::info!("refused: {refusal}");
         }
-        output::data(&outcome.reply)?;
+        output::reply(&outcome.reply)?;
         Ok(outcome.reply.is_ok())
     }
 }

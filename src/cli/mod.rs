@@ -112,7 +112,8 @@ pub fn main() -> ExitCode {
     run(command, &common).unwrap_or_else(|error| {
         // A reader that has seen enough, such as `head`, needs no message.
         if error.downcast_ref().map(std::io::Error::kind) != Some(ErrorKind::BrokenPipe) {
-            let _ = writeln!(anstream::stderr(), "pinhole: {error:#}");
+            let message = crate::terminal::clean(&format!("{error:#}"));
+            let _ = writeln!(std::io::stderr(), "pinhole: {message}");
         }
         ExitCode::from(2)
     })

@@ -103,7 +103,7 @@ impl Run {
             let _ = file.write_all(format!("{cause}\n").as_bytes());
         }
         let reply = Reply::from(verdict.ok());
-        Ok(output::data(&reply).is_ok() && reply.is_ok())
+        Ok(output::reply(&reply).is_ok() && reply.is_ok())
     }
 }
 

@@ -34,7 +34,7 @@ impl Args {
         let trial = Trial::new(state, self.host.host(), common.upstreams());
         let answer = trial.run(&entry, &job, request.terms.cutoff())?.ok();
         let reply = request.terms.reply(answer, Duration::ZERO);
-        output::data(&reply)?;
+        output::reply(&reply)?;
         Ok(reply.is_ok())
     }
 }

@@ -155,9 +155,9 @@ fn null() -> Result<OwnedFd> {
     Ok(File::options().read(true).write(true).open("/dev/null")?.into())
 }
 
-/// Passes the enclave's text on, without the escape sequences that would drive a terminal.
-fn show(mut stderr: PipeReader) {
-    let _ = io::copy(&mut stderr, &mut anstream::StripStream::new(io::stderr()));
+/// Passes the enclave's text on, made safe for the operator's terminal.
+fn show(stderr: PipeReader) {
+    let _ = crate::terminal::copy(stderr, io::stderr());
 }
 
 /// Every process of the enclave is dead, so the file cannot change between the look and the read.

@@ -9,6 +9,7 @@ mod crashes;
 mod manual;
 mod staging;
 mod sweep;
+mod terminal;
 mod timing;
 
 use serde_json::Value;

@@ -1,5 +1,7 @@
 //! Characters that a reader cannot see.
 
+pub use crate::terminal::is_invisible;
+
 /// England, Scotland and Wales: the only honest use of tag characters.
 const FLAGS: [&str; 3] = [
     "\u{1f3f4}\u{e0067}\u{e0062}\u{e0065}\u{e006e}\u{e0067}\u{e007f}",
@@ -26,15 +28,6 @@ pub fn visible(text: &str) -> String {
         rest = after;
     }
     kept
-}
-
-pub fn is_invisible(c: char) -> bool {
-    (c.is_control() && c != '\n' && c != '\t')
-        || shapes_text(c)
-        || matches!(c,
-            '\u{2028}'..='\u{202e}' | '\u{2061}'..='\u{206f}' | '\u{feff}' | '\u{fff0}'..='\u{fffb}'
-            | '\u{115f}' | '\u{1160}' | '\u{17b4}' | '\u{17b5}' | '\u{3164}' | '\u{ffa0}'
-            | '\u{1bca0}'..='\u{1bca3}' | '\u{1d173}'..='\u{1d17a}' | '\u{e0000}'..='\u{e0fff}')
 }
 
 /// Joiners, word breaks, direction marks and variation selectors.
