@@ -97,15 +97,84 @@ pub fn read_schema(argument: &str) -> Result<Value> {
     json::parse(text.as_bytes()).context("the schema is not valid JSON")
 }
 
-/// A mistyped file name must not run as Python, and cost its charge.
+/// A file, `-`, or the source itself.
 fn read_script(argument: &str) -> Result<String> {
-    let is_path = argument.contains('/')
-        && !argument.contains(' ')
-        && !argument.starts_with(|c: char| c.is_ascii_digit());
-    let is_name = argument == "-"
-        || ((is_path || argument.ends_with(".py")) && !argument.contains(['(', '\n']));
-    if !is_name && !Path::new(argument).is_file() {
+    let path = Path::new(argument);
+    if !path.is_file() && !looks_like_a_file_name(argument) {
         return Ok(argument.to_owned());
     }
-    input::text(Path::new(argument), MAX_REQUEST_BYTES)
+    input::text(path, MAX_REQUEST_BYTES)
+        .context(r#"a script is a file, or Python such as 'print("true")'"#)
+}
+
+/// A mistyped name such as `qestion.py` is valid Python, so running it would fail only after the
+/// charge. This tells names from scripts by the fact that a script must call something to answer.
+fn looks_like_a_file_name(argument: &str) -> bool {
+    const STATEMENTS: [&str; 10] =
+        ["assert", "def", "del", "for", "from", "if", "import", "pass", "raise", "while"];
+    let line = argument.trim();
+    if line.contains(['\n', '\r']) {
+        return false;
+    }
+    if line == "-" || ["/", "./", "../", "~/"].iter().any(|start| line.starts_with(start)) {
+        return true;
+    }
+    let extension = line.rsplit_once('.').map_or("", |(_, end)| end).to_ascii_lowercase();
+    if line.contains('(') {
+        // A copy is often named like `question (1).py`, and a comment may end in a file's name.
+        return ["py", "txt"].contains(&&*extension) && !line.contains('#');
+    }
+    let is_statement = line.contains(['=', ';', '#'])
+        || line.split_whitespace().next().is_some_and(|word| STATEMENTS.contains(&word));
+    extension == "py" || (line.contains(char::is_alphabetic) && !is_statement)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_missing_file_is_never_run_as_python() {
+        for name in [
+            "qestion.py",
+            "qestion.py\n",
+            "question",
+            "question.txt",
+            "Question.PY",
+            "question (1).py",
+            "question(1).TXT",
+            "bob's question.py",
+            "for later.py",
+            "my questions/ask",
+            "2026/ask",
+            "../old (2)/ask",
+            "~/ask",
+            r"questions\ask.python",
+            "вопрос",
+        ] {
+            let error = format!("{:#}", read_script(name).unwrap_err());
+            assert!(error.contains(&format!("cannot read {name}")), "{error}");
+        }
+    }
+
+    #[test]
+    fn source_is_taken_as_it_is() {
+        for source in [
+            "print('true')",
+            "print(1/1)",
+            "print(1) # as in setup.py",
+            "open('/query/out','w').write('true')",
+            "import os; print(len(os.listdir('repo'))); os.sep",
+            "if True:\n    import repo.py",
+            "import repo.ask",
+            "raise SystemExit",
+            "while True: pass",
+            "pass",
+            "x = y",
+            "1/0",
+            "",
+        ] {
+            assert_eq!(read_script(source).unwrap(), source);
+        }
+    }
 }
