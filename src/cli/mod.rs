@@ -109,7 +109,7 @@ enum Command {
 pub fn main() -> ExitCode {
     let Cli { command, common } = Cli::parse();
     crate::diagnostics::init();
-    run(command, &common).unwrap_or_else(|error| {
+    common.merge_sources().and_then(|common| run(command, &common)).unwrap_or_else(|error| {
         // A reader that has seen enough, such as `head`, needs no message.
         if error.downcast_ref().map(std::io::Error::kind) != Some(ErrorKind::BrokenPipe) {
             let message = crate::terminal::clean(&format!("{error:#}"));

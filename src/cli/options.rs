@@ -1,15 +1,19 @@
 //! Options that every command takes.
 
+use std::env::{self, VarError};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use url::Url;
 
 use crate::launch::Upstreams;
 use crate::store::{Ledger, Snapshots, Sources, Staging, State};
 use crate::values::{RepoName, RunId};
 use crate::workflow::Workflow;
+
+const SOURCE_VARIABLE: &str = "PINHOLE_SOURCE";
+const SOURCE_FORM: &str = "expected owner/name=PATH_OR_URL";
 
 #[derive(Clone, Default, clap::Args)]
 #[command(next_help_heading = "Common options")]
@@ -22,12 +26,15 @@ pub struct Common {
     pub state: Option<PathBuf>,
     /// Where a repository is, if not on GitHub; repeatable
     #[arg(
-        long,
+        long = "source",
         global = true,
         value_name = "OWNER/NAME=PATH_OR_URL[#REF]",
-        env = "PINHOLE_SOURCE"
+        env = SOURCE_VARIABLE,
+        hide_env_values = true
     )]
-    #[arg(value_parser = source, value_delimiter = '\n', hide_env_values = true)]
+    pub source_options: Vec<String>,
+    /// Filled in by [`Self::merge_sources`].
+    #[arg(skip)]
     pub source: Vec<(RepoName, String)>,
     /// The model provider's base URL, as its own SDK takes it
     #[arg(long, global = true, value_name = "URL", env = "PINHOLE_MODEL_URL", value_parser = http_url)]
@@ -42,6 +49,29 @@ pub struct Common {
 }
 
 impl Common {
+    /// Reads `PINHOLE_SOURCE` and then each `--source`. For one repository, the last one counts.
+    ///
+    /// clap alone would drop the whole variable once the option is given, and the repositories that
+    /// only the variable names would then be fetched from GitHub.
+    pub fn merge_sources(mut self) -> Result<Self> {
+        let variable = match env::var(SOURCE_VARIABLE) {
+            Err(VarError::NotUnicode(_)) => bail!("{SOURCE_VARIABLE} is not UTF-8"),
+            value => value.unwrap_or_default(),
+        };
+        for (number, line) in (1..).zip(variable.lines()).filter(|(_, line)| is_filled(line)) {
+            let source = source(line).with_context(|| format!("{SOURCE_VARIABLE}, line {number}"));
+            self.source.push(source?);
+        }
+        // Without the option, clap has put the variable here.
+        for option in self.source_options.iter().filter(|option| **option != variable) {
+            ensure!(is_filled(option), "--source: {SOURCE_FORM}");
+            for line in option.lines().filter(|line| is_filled(line)) {
+                self.source.push(source(line).context("--source")?);
+            }
+        }
+        Ok(self)
+    }
+
     pub fn state(&self) -> Result<Arc<State>> {
         State::open(self.state.as_deref()).map(Arc::new)
     }
@@ -99,10 +129,15 @@ impl Common {
     }
 }
 
-fn source(written: &str) -> Result<(RepoName, String), String> {
+fn is_filled(line: &str) -> bool {
+    !line.trim().is_empty()
+}
+
+/// An error never quotes the location, which may hold a password.
+fn source(written: &str) -> Result<(RepoName, String)> {
     let pair = written.split_once('=').filter(|(_, place)| !place.is_empty());
-    let (repo, place) = pair.ok_or("expected owner/name=PATH_OR_URL")?;
-    Ok((repo.parse()?, place.to_owned()))
+    let (repo, place) = pair.context(SOURCE_FORM)?;
+    Ok((repo.trim().parse().map_err(|problem: String| anyhow!(problem))?, place.to_owned()))
 }
 
 fn http_url(written: &str) -> Result<Url, &'static str> {

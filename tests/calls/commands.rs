@@ -83,6 +83,25 @@ fn a_request_comes_from_a_file_or_from_options() {
 }
 
 #[test]
+fn a_source_option_adds_to_the_variable_and_wins_over_it() {
+    let world = World::new(&[(REPO, "public"), ("acme/other", "public")], "");
+    world.write("work/newer/marker", "");
+    let folder = |repo| world.path(&format!("repos/{repo}")).display().to_string();
+    // With the line ends, indentation and blank lines that a YAML file may leave in a variable.
+    let variable = format!("{REPO}={}\r\n\n  acme/other={}\n", folder(REPO), folder("acme/other"));
+    let script = "import os; print(int(os.path.exists('repo/marker')))";
+    let mut sweep = world.pinhole(&["sweep", "--json", "--source", "Acme/Other=newer"]);
+    sweep.args(["--schema", r#"{"enum":[0,1]}"#, "--script", script]);
+    let rows = finish(start(sweep.env("PINHOLE_SOURCE", variable), "")).lines();
+    assert_eq!([&rows[0]["result"], &rows[1]["result"]], [0, 1], "{rows:?}");
+
+    let mut check = world.pinhole(&["check", "--source", "acme/other=newer"]);
+    let ran = finish(start(check.env("PINHOLE_SOURCE", "a/b=c\nacme/billing"), ""));
+    ran.is(2, "").says("PINHOLE_SOURCE, line 2: expected owner/name=");
+    world.run(&["check", "--source", ""]).is(2, "").says("--source: expected owner/name=");
+}
+
+#[test]
 fn a_rehearsal_shows_standard_error_and_the_cause_and_needs_no_workflow() {
     let world = World::empty();
     world.write("work/folder/file", "");
