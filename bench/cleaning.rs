@@ -2,6 +2,9 @@
 
 #[path = "../src/outputs/clean/mod.rs"]
 mod clean;
+#[path = "../src/terminal.rs"]
+#[allow(dead_code, unused_imports, reason = "cleaning uses one function of it")]
+mod terminal;
 
 use std::hint::black_box;
 use std::time::Duration;
