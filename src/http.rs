@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use url::{Host, Url};
+
 /// A client that follows no redirect, since its requests carry credentials.
 pub fn client() -> reqwest::ClientBuilder {
     // An error means that an earlier call installed it.
@@ -14,4 +16,13 @@ pub fn client() -> reqwest::ClientBuilder {
         .user_agent(concat!("pinhole/", env!("CARGO_PKG_VERSION")))
         .redirect(reqwest::redirect::Policy::none())
         .connect_timeout(Duration::from_secs(30))
+}
+
+/// Whether `url` names this machine, so that a request to it needs neither TLS nor a proxy.
+pub fn is_loopback(url: &Url) -> bool {
+    url.host().is_some_and(|host| match host {
+        Host::Domain(name) => name == "localhost",
+        Host::Ipv4(address) => address.is_loopback(),
+        Host::Ipv6(address) => address.is_loopback(),
+    })
 }

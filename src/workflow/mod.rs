@@ -4,6 +4,7 @@
 
 mod agent;
 mod argument;
+mod credential;
 mod enclaves;
 mod network;
 mod primary;
@@ -23,13 +24,15 @@ use indexmap::IndexMap;
 
 pub use agent::{Agent, GithubReads, GithubTool, Integrity};
 pub use argument::Argument;
+pub use credential::Credential;
 pub use enclaves::Entry;
 pub use network::Network;
 pub use primary::{McpServer, Primary, Transport};
 pub use questions::Question;
 pub use repos::Repo;
 pub use safe_outputs::{Output, SafeOutputs, Target};
-pub use service::{Caller, Credential, Service};
+pub use scalars::{NAME_RULE, is_name};
+pub use service::{Caller, Service};
 
 use crate::disclosure::Kind;
 use crate::input;

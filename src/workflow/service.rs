@@ -1,12 +1,12 @@
 //! The `service:` map: who may call the owner's service, and what each caller may ask.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::Value;
 
-use super::scalars::{NAME_RULE, is_name, members, parsed, parsed_list};
+use super::Credential;
+use super::scalars::{NAME_RULE, is_name, parsed, parsed_list};
 use super::yaml::{Map, Node, Result};
 use crate::values::{self, Cap, RepoName, RepoPattern};
 
@@ -35,15 +35,6 @@ pub struct Caller {
     pub cap: Option<Cap>,
 }
 
-/// What a caller's bearer token must be.
-#[derive(Debug, PartialEq, serde::Serialize)]
-pub enum Credential {
-    /// A secret with this SHA-256.
-    Token([u8; 32]),
-    /// A JWT of this issuer, for this audience, with all of these claims.
-    Oidc { issuer: String, audience: String, claims: BTreeMap<String, String> },
-}
-
 impl Service {
     /// `askable` is all that `ask` may list.
     pub(super) fn read(node: &Node, askable: &[&str]) -> Result<Self> {
@@ -62,10 +53,13 @@ impl Service {
                     node.error(format!("a second caller is named {}; rename one", caller.name))
                 );
             }
-            if let Some(other) = callers.iter().find(|other| other.credential == caller.credential)
-            {
-                return Err(node
-                    .error(format!("{} has the same credential; give each its own", other.name)));
+            if let Some(other) = callers.iter().find(|c| c.credential.covers(&caller.credential)) {
+                let fault = if other.credential == caller.credential {
+                    "has the same credential; give each its own"
+                } else {
+                    "comes first and matches every token of this caller; swap the two"
+                };
+                return Err(node.error(format!("{} {fault}", other.name)));
             }
             callers.push(Arc::new(caller));
         }
@@ -105,30 +99,4 @@ fn subset(map: Map, key: &str, valid: &[&str]) -> Result<Vec<String>> {
         _ => node.choice(&choices).map(str::to_owned),
     };
     map.read(key, Node::list)?.unwrap_or_default().iter().map(word).collect()
-}
-
-impl Credential {
-    fn read_token(node: &Node) -> Result<Self> {
-        let digest = hex::decode(node.text()?).ok().and_then(|bytes| bytes.try_into().ok());
-        digest.map(Self::Token).ok_or_else(|| {
-            node.error("expected the token's SHA-256, as 64 hexadecimal digits; `pinhole token` prints one")
-        })
-    }
-
-    fn read_oidc(map: Map) -> Result<Self> {
-        map.only(&["issuer", "audience", "claims"])?;
-        let claim = |(name, node): (&str, &Node)| match node.scalar() {
-            Some(Value::String(text)) => Ok((name.to_owned(), text.clone())),
-            Some(value) if !value.is_null() => Ok((name.to_owned(), value.to_string())),
-            _ => Err(node.error("expected the one value that this claim must have")),
-        };
-        let listed = map.require("claims")?;
-        let claims: BTreeMap<_, _> =
-            members(listed)?.into_iter().map(claim).collect::<Result<_>>()?;
-        if claims.is_empty() {
-            return Err(listed.error("`claims` is empty, so every token of the issuer would do"));
-        }
-        let text = |key| Ok(map.require(key)?.text()?.to_owned());
-        Ok(Self::Oidc { issuer: text("issuer")?, audience: text("audience")?, claims })
-    }
 }

@@ -8,13 +8,13 @@ use walkdir::WalkDir;
 
 /// From the bottom up, as in `docs/architecture.md`.
 const LAYERS: &[&[&str]] = &[
-    &["values", "disclosure", "http", "input", "janitor", "socket", "stop", "terminal"],
+    &["values", "disclosure", "http", "input", "janitor", "jwt", "socket", "stop", "terminal"],
     &["bundle", "cause", "clock", "progress", "workflow"],
     &["event", "parallel", "shim"],
     &["containerd", "diagnostics", "engine", "gateway", "git"],
     &["github"],
     &["store"],
-    &["rootfs", "outputs"],
+    &["catalog", "rootfs", "outputs"],
     &["doctor", "launch"],
     &["broker"],
     &["enclave_tools"],

@@ -1,0 +1,5 @@
+//! The owner's service.
+
+#![forbid(unsafe_code)]
+
+pub mod auth;
