@@ -25,6 +25,7 @@ mod shim;
 mod stage;
 mod subject;
 mod sweep;
+mod token;
 mod trial;
 
 use std::io::{ErrorKind, Write};
@@ -74,6 +75,8 @@ enum Command {
     Sweep(sweep::Args),
     /// Offer enclaves to an agent as MCP tools
     Serve(serve::Args),
+    /// Make a token for a caller of the service
+    Token(token::Args),
     /// Print a run's charges and balances, which are safe to publish
     Report(report::Args),
     /// Print a run's private log, with causes
@@ -131,6 +134,7 @@ fn run(command: Command, common: &Common) -> Result<ExitCode> {
         Command::Try(args) => args.run(common)?,
         Command::Sweep(args) => args.run(common)?,
         Command::Serve(args) => args.run(common)?,
+        Command::Token(args) => args.run()?,
         Command::Report(args) => args.run(common)?,
         Command::Audit(args) => args.run(common)?,
         Command::Engine { task } => crate::engine::run(&task).map(|()| true)?,

@@ -11,6 +11,7 @@ mod staging;
 mod sweep;
 mod terminal;
 mod timing;
+mod token;
 
 use serde_json::Value;
 use support::{World, boolean, request};
