@@ -144,7 +144,8 @@ async fn exchange(
     });
     let _ = http1::Builder::new()
         .keep_alive(false)
-        .max_buf_size(MAX_HEAD_BYTES)
+        .max_header_size(MAX_HEAD_BYTES)
+        .max_buf_size(2 * MAX_HEAD_BYTES)
         .timer(TokioTimer::new())
         .header_read_timeout(HEAD_TIMEOUT)
         .serve_connection(TokioIo::new(&mut stream), service)
