@@ -14,6 +14,7 @@ lint:
     ruff format --check .
     ruff check .
     mypy --strict bench
+    mypy --strict questions --exclude questions/tests
     mypy --strict bundles/python src examples/questions
     git grep -lE '^#!.*sh$' | xargs shellcheck -x
     actionlint examples/github/*.yml

@@ -8,6 +8,7 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 from pathlib import Path
 
 from parts.lexer import Source, lex
@@ -69,10 +70,20 @@ def dynamic_imports(nodes: list[ast.AST]) -> Iterator[str]:
                 yield from python_strings([node.args[0]])
 
 
+def absolute_import(path: Path, name: str) -> str:
+    """In the file `a/b/c.py` of the package `a`, `..d` is `a.d`."""
+    level = len(name) - len(name.lstrip("."))
+    folders = list(path.parents)[level - 1 :] if level else []
+    packages = takewhile(lambda folder: (folder / "__init__.py").exists(), folders)
+    prefix = [package.name for package in packages][::-1]
+    return ".".join([*prefix, name[level:]]) if prefix else name
+
+
 def search(path: Path, text: str, module: str) -> str:
     separators: tuple[str, ...] = (".", "::", "\\")
     if nodes := python_nodes(path, text):
-        names = [*(full for full, _ in python_imports(nodes)), *dynamic_imports(nodes)]
+        names = [absolute_import(path, full) for full, _ in python_imports(nodes)]
+        names += dynamic_imports(nodes)
         code, strings = "", python_strings(nodes)
         is_dynamic = re.search(r"\b(import_module|__import__)\((?!['\"][\w.]+['\"])", text)
     elif source := lex(path, text):
@@ -101,7 +112,7 @@ def answer(repo: Path, module: str) -> str:
     words = re.findall(r"[^\W_]+", module)
     if not words:
         return UNKNOWN
-    return search_sources(repo, words[-1], lambda path, text: search(path, text, module))
+    return search_sources(repo, words[-1:], lambda path, text: search(path, text, module))
 
 
 if __name__ == "__main__":

@@ -1,11 +1,11 @@
 questions:
   depends-on:
     about: >-
-      Whether the repository depends on a version of the package below the given one
-      (npm, PyPI, Cargo, Go or Maven; write the name in lower case, for Maven as group/artifact)
+      Whether the repository depends on a version of the package below the given one (npm, PyPI,
+      Cargo, Go, or Maven's group:artifact). An indirect dependency counts if a lock file lists it
     script: questions/depends_on.py
     arguments:
-      package: { type: string, maxLength: 214, pattern: "[@a-z0-9/._-]+" }
+      package: { type: string, maxLength: 214, pattern: "[@A-Za-z0-9/:._~-]+" }
       below: { type: string, maxLength: 64 }
     schema: { type: enum, values: ["yes", "no", "unknown"] }
   uses-symbol:

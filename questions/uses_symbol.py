@@ -16,11 +16,18 @@ from parts.query import NO, UNKNOWN, YES, run
 from parts.sources import search_sources
 
 SEPARATOR = r"(?:\??\.|::|->|\\)"
+# What stands between JSX's tags and braces is usually text, though only a parser could be sure.
+JSX_TEXT = re.compile(r"(?<=[>}])(?<!=>)[^<>{}()=;]+(?=[<{])")
 
 
 def names_pattern(names: list[str]) -> re.Pattern[str]:
     joined = rf"\s*{SEPARATOR}\s*".join(map(re.escape, names))
     return re.compile(rf"(?<!\w){joined}(?!\w)")
+
+
+def is_type(name: str) -> bool:
+    """A name with a capital is likely a type, which a file can use without ever naming it."""
+    return name[0].isupper()
 
 
 def python_names(nodes: list[ast.AST]) -> str:
@@ -49,6 +56,9 @@ def search(path: Path, text: str, names: list[str]) -> str:
         unresolved = re.sub(rf"(?m)^({'|'.join(modules) or '(?!)'})\.\w+;?$", "", code)
     elif source := lex(path, text):
         code, strings, embedded = source.code, source.strings, source.embedded()
+        if source.language == "javascript" and "</" in code:
+            embedded += JSX_TEXT.findall(code)
+            code = JSX_TEXT.sub(" ", code)
         unresolved = code
     else:
         return UNKNOWN if all(names_pattern([name]).search(text) for name in names) else NO
@@ -58,12 +68,11 @@ def search(path: Path, text: str, names: list[str]) -> str:
     in_string = any(map(last.fullmatch, strings)) or any(map(last.search, embedded))
     if any(map(whole.fullmatch, strings)) or (in_string and len(names) == 1):
         return UNKNOWN
-    # The qualifier may have been renamed or imported away. One with a capital is likely a type,
-    # which a file can use without ever naming it.
+    # The qualifier may have been renamed or imported away.
     if len(names) > 1 and (in_string or last.search(unresolved)):
         qualifier = names_pattern(names[-2:-1])
         paths = [string for string in strings if " " not in string]
-        if names[-2][0].isupper() or any(map(qualifier.search, [code, *paths])):
+        if is_type(names[-2]) or any(map(qualifier.search, [code, *paths, *embedded])):
             return UNKNOWN
     return NO
 
@@ -72,7 +81,8 @@ def answer(repo: Path, symbol: str) -> str:
     names = re.split(SEPARATOR, symbol)
     if not all(re.fullmatch(r"(?!\d)[\w$]+", name) for name in names):
         return UNKNOWN
-    return search_sources(repo, names[-1], lambda path, text: search(path, text, names))
+    words = names[-1:] if len(names) > 1 and is_type(names[-2]) else names[-2:]
+    return search_sources(repo, words, lambda path, text: search(path, text, names))
 
 
 if __name__ == "__main__":

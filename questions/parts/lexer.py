@@ -11,6 +11,8 @@ SLASH_COMMENT = r"//.*|/\*[\s\S]*?\*/"
 NESTED_COMMENT = r"//.*|/\*(?:/\*(?:[^*]|\*(?!/))*\*/|[^*]|\*(?!/))*\*/"
 DOUBLE = r'"(?:[^"\\\n]|\\[\s\S])*"'
 SINGLE = r"'(?:[^'\\\n]|\\[\s\S])*'"
+# The text in JSX is not quoted, so the apostrophe of "don't" starts no string.
+NO_APOSTROPHE = r"(?!(?<=\w)'(?:[stdm]|re|ve|ll)[\s<.,])"
 LONG_DOUBLE = r'"(?:[^"\\]|\\[\s\S])*"'
 LONG_SINGLE = r"'(?:[^'\\]|\\[\s\S])*'"
 TRIPLE = r'"""[\s\S]*?"""'
@@ -37,7 +39,7 @@ LANGUAGES = {
     "javascript": Language(
         ".js .jsx .mjs .cjs .ts .tsx .mts .cts",
         SLASH_COMMENT,
-        [DOUBLE, SINGLE, TEMPLATE, SLASHED],
+        [DOUBLE, NO_APOSTROPHE + SINGLE, TEMPLATE, SLASHED],
         rf"\${BRACES}",
     ),
     "go": Language(".go", SLASH_COMMENT, [DOUBLE, CHARACTER, r"`[^`]*`"]),

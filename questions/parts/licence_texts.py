@@ -13,7 +13,7 @@ BSD_GRANT = (
     " … redistributions in binary form must reproduce … provided with the distribution"
 )
 BSD_END = "this software is provided … possibility of such damage"
-GNU_END = "end of terms and conditions"
+END_OF_TERMS = "end of terms and conditions"
 
 # By SPDX identifier: the most words that the licence has, and its phrases from first to last.
 LICENCE_TEXTS = {
@@ -44,14 +44,20 @@ LICENCE_TEXTS = {
         235,
         f"{BSD_GRANT} (3 )?(neither|the names?) … endorse or promote … permission {BSD_END}",
     ),
-    "Apache-2.0": (1430, "apache license version 2 0 january 2004 … additional liability"),
+    "Apache-2.0": (
+        1450,
+        (
+            "apache license version 2 0 january 2004"
+            f" … any such warranty or additional liability( {END_OF_TERMS})?"
+        ),
+    ),
     "MPL-2.0": (2440, "mozilla public license version 2 0 1 … defined by the mozilla … v 2 0"),
     "EPL-2.0": (2170, "eclipse public license v 2 0 the … notices of copyright ownership"),
-    "GPL-2.0": (2560, f"gnu general public license version 2 june 1991 … {GNU_END}"),
-    "GPL-3.0": (5300, f"gnu general public license version 3 29 june 2007 … {GNU_END}"),
-    "AGPL-3.0": (5280, f"gnu affero general public license version 3 19 november … {GNU_END}"),
-    "LGPL-2.0": (3900, f"gnu library general public license version 2 june 1991 … {GNU_END}"),
-    "LGPL-2.1": (4100, f"gnu lesser general public license version 2 1 february … {GNU_END}"),
+    "GPL-2.0": (2560, f"gnu general public license version 2 june 1991 … {END_OF_TERMS}"),
+    "GPL-3.0": (5300, f"gnu general public license version 3 29 june 2007 … {END_OF_TERMS}"),
+    "AGPL-3.0": (5280, f"gnu affero general public license version 3 19 november … {END_OF_TERMS}"),
+    "LGPL-2.0": (3900, f"gnu library general public license version 2 june 1991 … {END_OF_TERMS}"),
+    "LGPL-2.1": (4100, f"gnu lesser general public license version 2 1 february … {END_OF_TERMS}"),
     "LGPL-3.0": (
         1260,
         "gnu lesser general public license version 3 29 june … choose that version for the library",
@@ -59,6 +65,7 @@ LICENCE_TEXTS = {
     "Unlicense": (205, "this is free and unencumbered software … dealings in the software"),
     "CC0-1.0": (1100, "cc0 1 0 universal … statement of purpose … this cc0 or use of the work"),
     "BSL-1.0": (220, "boost software license version 1 0 … dealings in the software"),
+    "Unicode-3.0": (330, "unicode license v3 … written authorization of the copyright holder"),
     "Zlib": (135, "this software is provided as is without any … from any source distribution"),
 }
 APACHE_NOTICE = "licensed under the apache license version 2 0 … limitations under the license"

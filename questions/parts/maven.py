@@ -69,6 +69,14 @@ def read_pom(repo: Path, path: Path, package: str) -> Iterator[Finding]:
     for entry in pom.select(IN_PROFILE + MANAGED):
         version = pom.expand(child_text(entry, "version"))
         yield from declare(pom.name_of(entry), version, is_certain=False)
+    # Plugins and their own dependencies may or may not run.
+    for entry in pom.select("build//*[artifactId]") + pom.select(
+        f"{IN_PROFILE}build//*[artifactId]"
+    ):
+        its_group, its_artifact = pom.name_of(entry)
+        name = its_group or "org.apache.maven.plugins", its_artifact
+        if entry.tag != "exclusion":
+            yield from declare(name, pom.expand(child_text(entry, "version")), is_certain=False)
 
 
 MAVEN = Ecosystem({r"pom\.xml": read_pom}, maven_version, maven_range)

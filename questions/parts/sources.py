@@ -26,6 +26,12 @@ NOT_CODE = re.compile(
     | ^\.\w*(ignore|attributes)$""",
     re.VERBOSE,
 )
+# The parts of an HTML page that can hold code. The rest is prose.
+CODE_IN_PAGE = re.compile(
+    r"""<script\b.*?</script | \{[{%].*?[%}]\} | <[%?].*?[%?]> | \$\{.*?\} | @\w+\s*\([^{]*
+    | \s (?!(?:href|id|class|title|alt|name|content)=) [^\s=<>]+ = (?:"[^"]*"|'[^']*')""",
+    re.VERBOSE | re.DOTALL | re.IGNORECASE,
+)
 
 
 class Attributes:
@@ -50,8 +56,14 @@ class Attributes:
         }
 
 
-def search_sources(repo: Path, word: str, search: Callable[[Path, str], str]) -> str:
-    """Asks `search` about each source file whose text holds `word`, and combines its answers."""
+def has_word(text: str, word: str) -> bool:
+    # With the word first, `re` can skip ahead to it.
+    word = re.escape(word)
+    return re.search(rf"{word}(?<![^\W_]{word})(?![^\W_])", text) is not None
+
+
+def search_sources(repo: Path, words: list[str], search: Callable[[Path, str], str]) -> str:
+    """Asks `search` about each source file that holds all of `words`, and combines its answers."""
     paths = list(walk(repo))
     attributes = Attributes(repo, paths)
 
@@ -71,7 +83,11 @@ def search_sources(repo: Path, word: str, search: Callable[[Path, str], str]) ->
             except BAD_FILE as error:
                 yield NO if isinstance(error, NotText) else UNKNOWN
                 continue
-            if word in text and not marks.get("generated", GENERATED_HEADER.search(text[:2000])):
+            if not all(has_word(text, word) for word in words):
+                continue
+            if not marks.get("generated", GENERATED_HEADER.search(text[:2000])):
+                if path.suffix in (".html", ".htm"):
+                    text = "\n".join(CODE_IN_PAGE.findall(text))
                 found = search(path, text)
                 is_doubtful = folders & DOUBTFUL_FOLDERS and not marks
                 yield UNKNOWN if found == YES and is_doubtful else found

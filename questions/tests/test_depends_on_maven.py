@@ -57,6 +57,12 @@ class Maven(DependsOnTest):
         self.below({**parent, "api/pom.xml": pom(PARENT)}, unknown="2", no="1")
         self.below({**parent, "api/pom.xml": pom(PARENT)}, "parent", no="8")
 
+    def test_plugins_rule_out_no(self):
+        plugin = f"<plugin>{name('lint', '3')}{needs('1')}</plugin>"
+        files = {"pom.xml": pom(f"<build><plugins>{plugin}</plugins></build>")}
+        self.below(files, unknown="2", no="1")
+        self.below(files, "com.example:Lint", unknown="4", no="3")
+
     def test_what_the_repository_does_not_hold(self):
         files = {"pom.xml": pom(PARENT, needs())}
         self.below(files, unknown="2")

@@ -25,6 +25,11 @@ class Imports(QuestionTest):
         ]:
             self.expect("yes", {name: text}, module=module)
 
+    def test_relative_imports_in_a_package(self):
+        files = {"src/shop/__init__.py": "", "src/shop/web/__init__.py": "from ..pay import card"}
+        self.expect("yes", files, module="shop.pay")
+        self.expect("no", files, module="pay")
+
     def test_what_only_looks_like_an_import(self):
         for name, text in [
             ("a.py", "# import pay\n'import pay'\nimport payroll\nfrom . import pay"),

@@ -22,6 +22,10 @@ GPL = "GNU GENERAL PUBLIC LICENSE\nVersion 3, 29 June 2007\n...\nEND OF TERMS AN
 LGPL = (
     "GNU LESSER GENERAL PUBLIC LICENSE Version 3, 29 June ... choose that version for the Library"
 )
+APACHE = """Apache License\nVersion 2.0, January 2004\n...
+9. Accepting Warranty or Additional Liability. While redistributing the Work ... only on Your own
+behalf ... by reason of your accepting any such warranty or additional liability.
+"""
 
 
 class Licence(QuestionTest):
@@ -33,6 +37,10 @@ class Licence(QuestionTest):
         self.expect("MIT", {"LICENSE": Link("docs/terms"), "docs/terms": MIT})
         self.expect("MIT", {"LICENSES/MIT.txt": MIT})
         self.expect("GPL", {"COPYING": GPL, "COPYING.LESSER": LGPL})
+
+    def test_apache_with_and_without_its_ending(self):
+        for ending in "", "END OF TERMS AND CONDITIONS":
+            self.expect("Apache-2.0", {"LICENSE": APACHE + ending})
 
     def test_manifests(self):
         self.expect("BSD", {"package.json": '{"license": "BSD-3-Clause"}'})
@@ -54,6 +62,11 @@ class Licence(QuestionTest):
         self.expect("unknown", {"LICENSE": MIT.replace("\nTHE", "Use it for good.\nTHE")})
         self.expect("unknown", {"LICENSE": Link("../elsewhere")})
         self.expect("unknown", {"README.md": "Licensed like the rest."})
+        self.expect("unknown", {"web/LICENSE": MIT})
+        self.expect("unknown", {"web/package.json": '{"license": "MIT"}'})
+        self.expect("unknown", {"Cargo.toml": 'package.license-file = "terms.txt"'})
+        self.expect("unknown", {"pyproject.toml": 'project.classifiers = ["License :: Other"]'})
+        self.expect("unknown", {"LICENSE": MIT, "package.json": '{"license": "MIT OR Ours"}'})
 
 
 class LicensedUnder(QuestionTest):
@@ -65,6 +78,12 @@ class LicensedUnder(QuestionTest):
             self.expect("yes", repo, licence=name)
         self.expect("no", repo, licence="AGPL-3.0")
         self.expect("unknown", repo, licence="GPL")
+
+    def test_the_gpl_counts_beside_the_lgpl_only_if_it_is_offered(self):
+        files = {"COPYING": GPL, "COPYING.LESSER": LGPL}
+        self.expect("no", files, licence="GPL-3.0")
+        files["package.json"] = '{"license": "LGPL-3.0 OR GPL-3.0"}'
+        self.expect("yes", files, licence="GPL-3.0")
 
     def test_a_licence_that_is_not_recognised(self):
         repo = self.sample({"LICENSE-MIT": MIT, "LICENSE-OURS": "Ask us first."})

@@ -13,6 +13,8 @@ class UsesSymbol(QuestionTest):
             ("a.js", "get('http://example.com'); charge()"),
             ("a.js", "x = /[/*'\"]/; charge(); /* ' */"),
             ("a.ts", "`a ${b ? `c` : charge()}`"),
+            ("a.jsx", "<p>Don't {charge()} if it isn't due</p>"),
+            ("a.tsx", "<a onClick={() => charge}>Go</a>"),
             ("a.rs", "fn f<'a>(x: &'a str) { charge('\"') }"),
             ("a.go", "x := `\\`; charge()"),
             ("a.c", "#define PAY charge()"),
@@ -27,6 +29,7 @@ class UsesSymbol(QuestionTest):
             ("a.rs", '/* /* */ charge() */ r#"a " charge"#'),
             ("a.java", '"""\ncharge()\n"""'),
             ("a.rb", "# charge\n=begin\ncharge\n=end\nx = <<~TEXT\n charge it\nTEXT"),
+            ("a.html", '<h1 id="charge">We charge {{ price }}</h1>'),
             ("README.md", "charge()"),
             ("a.bin", b"\0\0charge"),
         ]:
@@ -51,6 +54,7 @@ class UsesSymbol(QuestionTest):
             ("yes", "a.rs", "yaml::load(x)"),
             ("yes", "a.js", "yaml\n  .load(x)"),
             ("unknown", "a.js", "import { load } from 'yaml'"),
+            ("unknown", "a.kt", '"it is ${yaml.load(x)}"'),
             ("no", "a.js", "page.load()"),
         ]:
             self.expect(expected, {name: text}, symbol="yaml.load")
@@ -60,6 +64,10 @@ class UsesSymbol(QuestionTest):
             ("a.py", "getattr(pay, 'charge')"),
             ("a.py", "print charge"),
             ("a.kt", '"${charge()}"'),
+            ("a.jsx", "<p>We charge <b>{price}</b></p>"),
+            ("a.html", "<SCRIPT>\ncharge()\n</SCRIPT>"),
+            ("a.html", '<a onclick="charge()">'),
+            ("a.html", "{% if charge() %}"),
             ("a.lua", "-- charge()"),
         ]:
             self.expect("unknown", {name: text}, symbol="charge")
