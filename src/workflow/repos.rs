@@ -75,16 +75,19 @@ impl Repo {
                 format!("{name} is `{}` above; give it one sensitivity", earlier.sensitivity);
             return Err(map.require("sensitivity")?.error(message));
         }
-        earlier.about = earlier.about.take().or(self.about.take());
+        earlier.about = earlier.about.take().or(self.about.clone());
         earlier.bits = earlier.bits.or(self.bits);
         earlier.cap = earlier.cap.take().or(self.cap.clone());
         let differs = [
+            ("`about`", self.about.is_some() && self.about != earlier.about),
             ("`bits`", self.bits.is_some() && self.bits != earlier.bits),
             ("`cap`", self.cap.is_some() && self.cap != earlier.cap),
             ("`history`, `lfs` or `submodules`", self.contents != earlier.contents),
         ];
         if let Some((keys, _)) = differs.iter().find(|(_, differs)| *differs) {
-            return Err(map.node.error(format!("{name} has other {keys} above; make them agree")));
+            return Err(map
+                .node
+                .error(format!("{name} has a different {keys} above; make them agree")));
         }
         self.clone_from(earlier);
         Ok(())

@@ -1,3 +1,7 @@
+mod questions;
+mod repos;
+mod service;
+
 use std::time::Duration;
 
 use serde_json::json;
@@ -32,6 +36,17 @@ fn load(bytes: &[u8]) -> Result<Workflow> {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, bytes).unwrap();
     Workflow::load(file.path())
+}
+
+/// Each row changes `valid` in one place, and gives a part of the error that this must cause.
+#[track_caller]
+fn assert_mistakes(valid: &str, rows: &[(&str, &str, &str)]) {
+    Workflow::parse("w.md", valid).unwrap();
+    for (from, to, message) in rows {
+        assert!(valid.contains(from), "no {from:?} to replace");
+        let error = Workflow::parse("w.md", &valid.replacen(from, to, 1)).expect_err(to);
+        assert!(error.to_string().contains(message), "{to}: {error}");
+    }
 }
 
 #[test]
