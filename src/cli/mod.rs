@@ -125,7 +125,7 @@ pub fn main() -> ExitCode {
 fn run(command: Command, common: &Common) -> Result<ExitCode> {
     let passed = match command {
         Command::Demo(args) => args.run()?,
-        Command::Init(args) => args.run()?,
+        Command::Init(args) => args.run(common)?,
         Command::Check(args) => args.run(common)?,
         Command::Quote(args) => args.run()?,
         Command::Stage(args) => args.run(common)?,
