@@ -1,17 +1,24 @@
-"""`--kubernetes`, with no more rights than deploy/broker.yaml gives."""
+"""`--kubernetes`, as the account of deploy/broker.yaml and with no kubeconfig.
+
+One test runs the broker in a real pod. The others, which need to signal it or talk to it, run it on
+the node with the files and variables that a pod of that account gets.
+"""
 
 import json
 import os
 import secrets
 import signal
 import subprocess
+import sys
 import tempfile
 import unittest
 from pathlib import Path
 
 from observer import ERROR, IMAGE, SNAPSHOTS, TRUE, Observer, kubectl, pods, wait_until
 
+ROOT = Path(__file__).parents[2]
 CANARY = secrets.token_hex(16)
+ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 BOOLEAN = ("--schema", '{"type":"boolean"}')
 FIRST = ("--repo", "acme/r0", *BOOLEAN)
 # Every fifth repository has its secret sent out in place of an answer.
@@ -27,12 +34,14 @@ class Broker(unittest.TestCase):
     def setUp(self) -> None:
         self.addCleanup(kubectl, "delete", "pods", "--all", "--now")
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
-        config = json.loads(kubectl("config", "view", "--raw", "--output", "json"))
-        config["users"][0]["user"] = {"token": kubectl("create", "token", "broker").strip()}
-        (self.folder / "kubeconfig").write_text(json.dumps(config))
+        ACCOUNT.mkdir(parents=True, exist_ok=True)
+        (ACCOUNT / "token").write_text(kubectl("create", "token", "broker").strip())
+        (ACCOUNT / "ca.crt").write_text(Path("/run/cluster/apiserver.crt").read_text())
+        (ACCOUNT / "namespace").write_text("pinhole")
         self.environment = {
-            **os.environ,
-            "KUBECONFIG": str(self.folder / "kubeconfig"),
+            **{name: value for name, value in os.environ.items() if name != "KUBECONFIG"},
+            "KUBERNETES_SERVICE_HOST": "10.89.0.1",
+            "KUBERNETES_SERVICE_PORT": "443",
             "PINHOLE_WORKFLOW": str(self.folder / "workflow.yaml"),
             "PINHOLE_STATE": str(self.folder / "state"),
             "PINHOLE_RUN": "test",
@@ -78,6 +87,30 @@ class Broker(unittest.TestCase):
         command = ["pinhole", "report", "--format", "jsonl"]
         rows = subprocess.check_output(command, env=self.environment, text=True).splitlines()
         return sum(json.loads(row)["bits"] for row in rows)
+
+    def test_the_example_pod_of_a_broker_answers(self) -> None:
+        image = "localhost/broker:test"
+        programs = ("pinhole", "kubectl", "git", "sh", "rm", "timeout")
+        packer = [sys.executable, str(ROOT / "e2e/containerd/image.py"), image, *programs]
+        packed = subprocess.check_output(packer)
+        subprocess.run(["ctr", "images", "import", "-"], input=packed, check=True)
+        # The folder `source` stands in for GitHub, which the cluster cannot reach.
+        (SNAPSHOTS / "source").mkdir(exist_ok=True)
+        (SNAPSHOTS / "source/LICENSE").touch()
+        subprocess.run(["chown", "-R", "1000", SNAPSHOTS], check=True)
+        example = (ROOT / "deploy/broker-pod.yaml").read_text()
+        example = example.replace("registry.example.com/pinhole-broker:1", image)
+        example = example.replace("registry.example.com/pinhole-enclave:1", IMAGE)
+        example = example.replace("https://git.example.com/acme/billing", "/snapshots/source")
+        kubectl("apply", "--filename", "-", given=example)
+
+        def phases() -> dict[str, str]:
+            return {pod["metadata"]["name"]: pod["status"]["phase"] for pod in pods()}
+
+        wait_until(lambda: phases()["broker"] in ("Succeeded", "Failed"))
+        log = kubectl("logs", "broker")
+        kubectl("delete", "pod", "broker")
+        self.assertEqual(log, TRUE)
 
     def test_a_sweep_of_20_repositories_shows_no_canary(self) -> None:
         self.workflow(20)
@@ -137,7 +170,7 @@ print('true' if (source.count(bytes([36])), len(source)) == (6, 65536) else 'fal
         self.assertEqual(self.charged(), 6)
 
     def test_a_later_broker_removes_only_expired_pods(self) -> None:
-        example = Path(__file__).parents[2] / "deploy/pod.yaml"
+        example = ROOT / "deploy/pod.yaml"
         for name, expires in ("expired", 1), ("live", 1 << 40):
             # It stays pending, for want of this scheduler.
             pod = example.read_text().replace("\nspec:", "\nspec:\n  schedulerName: none")

@@ -1,17 +1,23 @@
 //! The cluster as `kubectl` reaches it, with the operator's own configuration and credentials.
 
-use std::io::{BufReader, Write};
-use std::process::{Child, Command, Output, Stdio};
+use std::fs::File;
+use std::io::{BufReader, Read, Seek, Write};
+use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, Receiver};
 use std::thread;
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use nix::sys::memfd::{MFdFlags, memfd_create};
 use serde_json::{Deserializer, Value};
 
 use crate::janitor::Janitor;
 
 const PROGRAM: &str = "kubectl";
-const PATIENCE: &str = "--request-timeout=30s";
+/// How long one command may take. kubectl's own `--request-timeout` cannot be used: with it, kubectl
+/// ignores the service account of the pod that it runs in.
+const TIMEOUT: Duration = Duration::from_secs(60);
+const EXIT_POLL: Duration = Duration::from_millis(5);
 const MISSING: &str = "cannot run kubectl; install it and put it on PATH";
 
 #[derive(Clone)]
@@ -38,7 +44,9 @@ impl Kubectl {
 
     /// Gives what `kubectl` prints.
     pub fn run(&self, arguments: &[&str]) -> Result<Vec<u8>> {
-        succeeded(self.command(&[PATIENCE]).args(arguments).output().context(MISSING)?)
+        let printed = memory_file(b"")?;
+        finish(self.command(arguments).stdout(printed.try_clone()?), TIMEOUT)?;
+        contents(printed)
     }
 
     /// Has the API server admit a pod, without storing it.
@@ -48,7 +56,9 @@ impl Kubectl {
 
     /// The pod is removed when the result is dropped, or when this process dies.
     pub fn create(&self, name: &str, manifest: &Value) -> Result<Janitor> {
-        let delete = [PROGRAM, &self.namespace, PATIENCE, "delete", "pod", name];
+        // This process may be dead by then, so another program enforces the timeout.
+        let seconds = TIMEOUT.as_secs().to_string();
+        let delete = ["timeout", &seconds, PROGRAM, &self.namespace, "delete", "pod", name];
         let removal = Janitor::start(
             &[&delete[..], &["--ignore-not-found", "--wait=false"]].concat(),
             "a pod could not be deleted; a later broker removes it once it expires",
@@ -74,20 +84,40 @@ impl Kubectl {
 
 fn submit(command: &mut Command, manifest: &Value) -> Result<()> {
     // The server checks the manifest anyway, so kubectl need not download its schemas.
-    command.args([PATIENCE, "--validate=false", "--filename=-"]);
-    let mut kubectl =
-        command.stdin(Stdio::piped()).stderr(Stdio::piped()).spawn().context(MISSING)?;
-    let mut input = kubectl.stdin.take().context("kubectl has no input")?;
-    let written = input.write_all(manifest.to_string().as_bytes());
-    drop(input);
-    // If kubectl stopped reading, its own message says why.
-    succeeded(kubectl.wait_with_output()?)?;
-    Ok(written?)
+    command.args(["--validate=false", "--filename=-"]);
+    finish(command.stdin(memory_file(manifest.to_string().as_bytes())?), TIMEOUT)
 }
 
-fn succeeded(Output { status, stdout, stderr }: Output) -> Result<Vec<u8>> {
-    ensure!(status.success(), "kubectl: {}", String::from_utf8_lossy(&stderr).trim());
-    Ok(stdout)
+/// Runs kubectl to its end, or kills it at the timeout.
+fn finish(command: &mut Command, timeout: Duration) -> Result<()> {
+    let (stderr, started) = (memory_file(b"")?, Instant::now());
+    let mut kubectl = command.stderr(stderr.try_clone()?).spawn().context(MISSING)?;
+    while kubectl.try_wait()?.is_none() {
+        if started.elapsed() > timeout {
+            kubectl.kill()?;
+            kubectl.wait()?;
+            bail!("kubectl got no answer from the cluster in {} s", timeout.as_secs());
+        }
+        thread::sleep(EXIT_POLL);
+    }
+    let succeeded = kubectl.wait()?.success();
+    ensure!(succeeded, "kubectl: {}", String::from_utf8_lossy(&contents(stderr)?).trim());
+    Ok(())
+}
+
+/// Unlike a pipe, it never makes either side wait, so nothing here can outlast the timeout.
+fn memory_file(content: &[u8]) -> Result<File> {
+    let mut file = File::from(memfd_create("kubectl", MFdFlags::MFD_CLOEXEC)?);
+    file.write_all(content)?;
+    file.rewind()?;
+    Ok(file)
+}
+
+fn contents(mut file: File) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    file.rewind()?;
+    file.read_to_end(&mut bytes)?;
+    Ok(bytes)
 }
 
 impl Drop for Watch {
@@ -95,5 +125,19 @@ impl Drop for Watch {
         // It may have ended already.
         let _ = self.kubectl.kill();
         let _ = self.kubectl.wait();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_command_that_hangs_is_killed_and_one_that_fails_is_quoted() {
+        let failure = |script, timeout| {
+            finish(Command::new("sh").args(["-c", script]), timeout).unwrap_err().to_string()
+        };
+        assert!(failure("exec sleep 600", Duration::from_millis(10)).contains("no answer"));
+        assert_eq!(failure("echo forbidden >&2; exit 1", TIMEOUT), "kubectl: forbidden");
     }
 }
