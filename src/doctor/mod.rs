@@ -10,7 +10,6 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, ensure};
 use indexmap::IndexMap;
 use serde::Serialize;
-use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use self::targets::{Targets, VARIABLE};
@@ -18,6 +17,7 @@ use crate::bundle::{Bundle, Workload};
 use crate::disclosure::{Kind, Schema, Sensitivity};
 use crate::rootfs::{Pool, Recipe};
 use crate::shim::cgroup::Parent;
+use crate::shim::host::{self, Host};
 use crate::shim::{self, Enclave};
 use crate::store::State;
 use crate::values::Limits;
@@ -55,14 +55,22 @@ pub fn examine(state: &State, recipe: &Recipe) -> Findings {
     let kernel =
         nix::sys::utsname::uname().map(|name| name.release().to_string_lossy().into_owned());
     findings.note("Linux", kernel.map_err(Into::into), String::clone);
-    findings.note("Landlock", shim::landlock_version(), |&version| match version {
+    let host = Host::read();
+    for (name, check) in host::NEEDS {
+        findings.note(name, check(&host), String::clone);
+    }
+    findings.note("boot ID", host::boot_id(), String::clone);
+    findings.note("core dumps", host::core_dumps(&host), String::clone);
+    findings.note("state directory", host::may_execute(state.path()), String::clone);
+    let landlock = shim::landlock_version().map_err(|error| host.suspect(error));
+    findings.note("Landlock", landlock, |&version| match version {
         ..4 => format!(
             "ABI {version}; before 4 (Linux 6.7), only the namespace limits an agent's ports"
         ),
         _ => format!("ABI {version}"),
     });
     let cgroup = Parent::find()
-        .map_err(|missing| anyhow!("{missing}. For metered calls, {}", Parent::fix()));
+        .map_err(|missing| anyhow!("{missing}. For metered calls, {}", missing.fix()));
     findings.note("cgroup", cgroup, |parent| match parent {
         Parent::V1 { .. } => "v1, with memory, pids and cpu".into(),
         Parent::V2(path) => format!("v2, in {}", path.display()),
@@ -124,7 +132,12 @@ fn limits() -> Limits {
 /// The same probes with no layer at all, so that nothing here can build a weaker enclave.
 fn control() -> Result<IndexMap<String, bool>> {
     let targets = Targets::new()?;
-    output(Command::new("python3").args(["-I", "-c", PROBES, &targets.describe(None)?.to_string()]))
+    let mut python = Command::new("python3");
+    python.args(["-I", "-c", PROBES, &targets.describe(None)?.to_string()]).envs([VARIABLE]);
+    let ran = python.stdin(Stdio::null()).output().context("cannot run python3; install it")?;
+    let said = String::from_utf8_lossy(&ran.stderr);
+    ensure!(ran.status.success(), "python3 ended ({}) {}", ran.status, shim::complaint(&said));
+    Ok(serde_json::from_slice(&ran.stdout)?)
 }
 
 fn launch(kind: Kind, pool: &Pool, count: usize) -> Result<Vec<bool>> {
@@ -137,7 +150,8 @@ fn launch(kind: Kind, pool: &Pool, count: usize) -> Result<Vec<bool>> {
         &count.to_string(),
         &targets.describe(Some(kind))?.to_string(),
     ]);
-    output(shim.arg("--pool").arg(pool.path()))
+    let printed = shim::output(shim.arg("--pool").arg(pool.path()).envs([VARIABLE]))?;
+    Ok(serde_json::from_slice(&printed)?)
 }
 
 /// The shim's side of [`launch`]. Returns, for each of the `count` probes, whether it succeeded.
@@ -158,18 +172,4 @@ pub fn probe(kind: Kind, count: usize, targets: &str, pool: &Pool) -> Result<Val
     let schema =
         Schema::parse(json!({"type": "array", "items": {"type": "boolean"}, "length": count}))?;
     Ok(json!(enclave.run(&schema)??))
-}
-
-fn output<T: DeserializeOwned>(command: &mut Command) -> Result<T> {
-    let output = command
-        .envs([VARIABLE])
-        .stdin(Stdio::null())
-        .output()
-        .context("cannot run python3; install it")?;
-    ensure!(
-        output.status.success(),
-        "{}",
-        shim::complaint(&String::from_utf8_lossy(&output.stderr))
-    );
-    Ok(serde_json::from_slice(&output.stdout)?)
 }

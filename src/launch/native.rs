@@ -4,10 +4,9 @@
 //! wrong has gone wrong before the charge. Confinement itself is the shim's job.
 
 use std::collections::HashMap;
-use std::process::Stdio;
 use std::sync::{Arc, Mutex};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result};
 
 use super::agent::{Credentials, Proxy, Upstreams};
 use super::subprocess::{self, Shim};
@@ -101,10 +100,7 @@ impl Native {
         let pool = Pool::open(&self.state, &self.host.recipe, engine, &entry.tools)?;
         let mut check = subprocess::command("check");
         check.arg(entry.kind().name()).arg("--pool").arg(pool.path());
-        let checked = check.stdin(Stdio::null()).output()?;
-        let said = String::from_utf8_lossy(&checked.stderr);
-        let complaint = shim::complaint(&said);
-        ensure!(checked.status.success(), "this host cannot run enclaves: {complaint}");
+        shim::output(&mut check).context("this host cannot run enclaves")?;
         pools.insert(key, pool.clone());
         Ok(pool)
     }

@@ -16,7 +16,6 @@ use crate::bundle::{Access, Filter, GATEWAY, Landlock, Network};
 
 /// Every right that the kernel knows, up to this version, is denied unless a rule grants it.
 const NEWEST: ABI = ABI::V10;
-const NO_LANDLOCK: &str = "this kernel has no Landlock; it needs Linux 5.13 or later, with `landlock` in the lsm= boot parameter";
 
 /// Lowers resource limits. One that the host has set lower still stays so.
 pub fn limit(rlimits: &[PosixRlimit]) -> Result<()> {
@@ -36,17 +35,31 @@ pub fn limit(rlimits: &[PosixRlimit]) -> Result<()> {
 }
 
 pub fn landlock_version() -> Result<i64> {
-    sys::landlock_version().context(NO_LANDLOCK)
+    sys::landlock_version().map_err(|error| {
+        let cause = match error.raw_os_error() {
+            Some(libc::ENOSYS) => {
+                "this kernel has no Landlock; it needs Linux 5.13 or later, built with \
+                 CONFIG_SECURITY_LANDLOCK"
+            }
+            Some(libc::EOPNOTSUPP) => {
+                "Landlock is switched off; add `landlock` to the lsm= boot parameter"
+            }
+            _ => "cannot use Landlock",
+        };
+        anyhow::Error::new(error).context(cause)
+    })
 }
 
 pub fn landlock(policy: &Landlock) -> Result<()> {
+    // The library would carry on without Landlock, and not say why it is missing.
+    landlock_version()?;
     let mut ruleset = Ruleset::default()
         .handle_access(AccessFs::from_all(NEWEST))?
         .scope(Scope::from_all(NEWEST))?;
     if policy.network != Network::Namespace {
         ruleset = ruleset.handle_access(AccessNet::from_all(NEWEST))?;
     }
-    let mut ruleset = ruleset.create().context(NO_LANDLOCK)?;
+    let mut ruleset = ruleset.create().context("cannot make a Landlock ruleset")?;
     for rule in &policy.rules {
         for path in rule.paths.iter().filter(|path| !is_stream(path)) {
             ruleset =
@@ -56,7 +69,10 @@ pub fn landlock(policy: &Landlock) -> Result<()> {
     if policy.network == Network::Gateway {
         ruleset = ruleset.add_rule(NetPort::new(GATEWAY.port(), AccessNet::ConnectTcp))?;
     }
-    ensure!(ruleset.restrict_self()?.ruleset != RulesetStatus::NotEnforced, NO_LANDLOCK);
+    ensure!(
+        ruleset.restrict_self()?.ruleset != RulesetStatus::NotEnforced,
+        "Landlock is not enforced"
+    );
     Ok(())
 }
 
@@ -79,5 +95,5 @@ fn rights(access: Access) -> BitFlags<AccessFs> {
 
 pub fn seccomp(filter: &Filter) -> Result<()> {
     seccompiler::apply_filter(&filter.program())
-        .context("this kernel has no seccomp filters; it needs CONFIG_SECCOMP_FILTER")
+        .context("no seccomp filter can be installed; the kernel needs CONFIG_SECCOMP_FILTER")
 }

@@ -27,15 +27,13 @@ use oci_spec::runtime::{LinuxNamespaceType, Spec};
 
 use super::cgroup::Cgroup;
 use super::init::Init;
-use super::{privilege, sys};
+use super::{host, sys};
 
 /// What a container is made from, with real paths in its configuration.
 pub struct Plan<'a> {
     pub spec: Spec,
     pub init: Init,
     pub rootfs: &'a Path,
-    /// Whether the shim's privileges are only those of a user namespace.
-    pub rootless: bool,
     pub cgroup: Option<&'a Cgroup>,
     /// A network namespace to use in place of an empty one.
     pub network: Option<BorrowedFd<'a>>,
@@ -54,9 +52,15 @@ impl Container {
     /// Returns once the workload is executing, with the descriptor that [`Init`] hands out.
     /// After an error, the workload has not run.
     pub fn start(plan: Plan) -> Result<(Self, OwnedFd)> {
+        let rootfs = plan.rootfs;
+        Self::spawn(plan).map_err(|failure| {
+            host::may_execute(rootfs).err().unwrap_or_else(|| host::explain(failure))
+        })
+    }
+
+    fn spawn(plan: Plan) -> Result<(Self, OwnedFd)> {
         let (outside, inside) = UnixStream::pair()?;
         let mut outside = Some(outside);
-        let rootless = plan.rootless;
         let born_in = plan.cgroup.and_then(Cgroup::unified);
         let pid = sys::spawn_init(born_in, || {
             // Init learns of the shim's death by writing to this socket, so it must not hold both ends.
@@ -66,7 +70,7 @@ impl Container {
             report(&inside, &error)
         })
         .context("cannot make a PID namespace")?;
-        let container = Self { pid, exited: sys::pidfd(pid)?, reaped: false };
+        let mut container = Self { pid, exited: sys::pidfd(pid)?, reaped: false };
 
         // The socket closes when the workload is executed, or carries the reason why it was not.
         let mut outside = outside.context("the socket to the container is gone")?;
@@ -75,10 +79,10 @@ impl Container {
         outside.read_to_string(&mut failure)?;
         match (handed, failure.trim()) {
             (Some(handed), "") => Ok((container, handed)),
-            (None, "") => bail!("the container died while starting; is memory-limit too low?"),
-            (_, failure) if rootless && failure.contains("EPERM") => {
-                bail!("{}: {failure}", privilege::USER_NAMESPACE_FIX)
+            (None, "") if container.wait()? == 128 + libc::SIGSYS => {
+                bail!("the container was killed by SIGSYS while starting")
             }
+            (None, "") => bail!("the container died while starting; is memory-limit too low?"),
             (_, failure) => bail!("cannot start the container: {failure}"),
         }
     }

@@ -17,7 +17,7 @@ use super::container::{Container, Plan};
 use super::init::Init;
 use super::network::Veth;
 use super::watch::{self, Caller};
-use super::{privilege, relay};
+use super::{host, privilege, relay};
 use crate::bundle::{Bundle, NOBODY, Role, SNAPSHOT};
 use crate::cause::{Cause, Verdict};
 use crate::disclosure::Schema;
@@ -63,7 +63,7 @@ impl<'a> Enclave<'a> {
         let proxy = self.proxy.map(relay::Target::find).transpose()?;
         let cgroup = self.cgroup(&mut spec)?;
         tracing::debug!("the cgroup made");
-        let rootless = privilege::acquire(NOBODY, NOBODY)?;
+        privilege::acquire(NOBODY, NOBODY)?;
         let veth = (self.bundle.role == Role::Agent).then(|| Veth::create(false)).transpose()?;
 
         let (stdout, stdout_inside) = pipe()?;
@@ -72,7 +72,6 @@ impl<'a> Enclave<'a> {
             spec,
             init: Init { bundle: Rc::new(self.bundle), links: [].into() },
             rootfs: &rootfs,
-            rootless,
             cgroup: cgroup.as_ref(),
             network: veth.as_ref().map(|veth| veth.inside.as_fd()),
             stdio: [
@@ -152,7 +151,13 @@ fn pipe() -> Result<(PipeReader, OwnedFd)> {
 }
 
 fn null() -> Result<OwnedFd> {
-    Ok(File::options().read(true).write(true).open("/dev/null")?.into())
+    Ok(File::options()
+        .read(true)
+        .write(true)
+        .open("/dev/null")
+        .context("cannot open /dev/null")
+        .map_err(host::explain)?
+        .into())
 }
 
 /// Passes the enclave's text on, made safe for the operator's terminal.

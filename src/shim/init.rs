@@ -69,6 +69,8 @@ impl Init {
             fs::write(path, content).context("the task does not fit; raise tmpfs-limit")?;
         }
 
+        // The shim starts the timeout once init has closed its end of their socket.
+        sys::check_close_range().context("cannot call close_range")?;
         awaited().thread_block()?;
         let workload = sys::spawn_workload(|| {
             let Err(error) = self.execute(process);

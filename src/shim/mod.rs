@@ -8,6 +8,7 @@ pub mod cgroup;
 mod confine;
 mod container;
 mod enclave;
+pub mod host;
 mod init;
 mod launch;
 mod network;
@@ -17,11 +18,12 @@ mod relay;
 mod sys;
 mod watch;
 
-use std::os::unix::process::CommandExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::PathBuf;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
-use anyhow::Result;
+use anyhow::{Context, Result, anyhow, ensure};
+use nix::sys::signal::Signal;
 
 pub use confine::landlock_version;
 pub use enclave::Enclave;
@@ -58,6 +60,18 @@ pub fn command() -> Command {
         ["PATH", "TMPDIR", "XDG_RUNTIME_DIR", "PINHOLE_LOG"].into_iter().filter_map(passed);
     command.arg0("pinhole").env_clear().envs(variables);
     command
+}
+
+/// Runs a shim from [`command`] to its end. Returns what it printed, or fails with its message.
+pub fn output(shim: &mut Command) -> Result<Vec<u8>> {
+    let ran = shim.stdin(Stdio::null()).output();
+    let ran = ran.context("cannot start the shim").map_err(host::explain)?;
+    if let Some(signal) = ran.status.signal() {
+        let name = Signal::try_from(signal).map_or("a signal", Signal::as_str);
+        return Err(host::explain(anyhow!("the shim was killed by {name}")));
+    }
+    ensure!(ran.status.success(), "{}", complaint(&String::from_utf8_lossy(&ran.stderr)));
+    Ok(ran.stdout)
 }
 
 /// Why a shim failed, from its standard error.

@@ -2,6 +2,7 @@
 //! The host's interfaces, routes and firewall are never touched, so no privilege on it is needed.
 
 use std::fs::File;
+use std::io;
 use std::net::{Ipv4Addr, TcpListener};
 use std::os::fd::AsRawFd;
 
@@ -16,6 +17,7 @@ use netlink_sys::Socket;
 use netlink_sys::protocols::NETLINK_ROUTE;
 use nix::sched::{CloneFlags, unshare};
 
+use super::{host, privilege};
 use crate::bundle::GATEWAY;
 
 const LOOPBACK: u32 = 1;
@@ -33,8 +35,11 @@ pub struct Veth {
 
 impl Veth {
     pub fn create(with_loopback: bool) -> Result<Self> {
-        Self::build(with_loopback)
-            .context("cannot make a veth pair; is the `veth` module available?")
+        Self::build(with_loopback).context("cannot make a veth pair").map_err(|failure| {
+            let is_root = privilege::is_real_root().unwrap_or_default();
+            let lacking = privilege::check_network_capability().err().filter(|_| is_root);
+            lacking.unwrap_or_else(|| host::explain(failure))
+        })
     }
 
     fn build(with_loopback: bool) -> Result<Self> {
@@ -52,7 +57,14 @@ impl Veth {
         ];
         pair.attributes =
             vec![LinkAttribute::IfName("gateway".into()), LinkAttribute::LinkInfo(info)];
-        outer.request(RouteNetlinkMessage::NewLink(pair))?;
+        outer.request(RouteNetlinkMessage::NewLink(pair)).map_err(|error| {
+            match error.downcast_ref().and_then(io::Error::raw_os_error) {
+                Some(libc::EOPNOTSUPP) => {
+                    error.context("the kernel has no veth; run `modprobe veth`")
+                }
+                _ => error,
+            }
+        })?;
 
         outer.configure(OUTSIDE, *GATEWAY.ip())?;
         inner.configure(INSIDE, Ipv4Addr::from_bits(GATEWAY.ip().to_bits() + 1))?;
@@ -74,7 +86,7 @@ struct Namespace(Socket);
 
 impl Namespace {
     fn enter_new() -> Result<Self> {
-        unshare(CloneFlags::CLONE_NEWNET)?;
+        unshare(CloneFlags::CLONE_NEWNET).context("cannot make a network namespace")?;
         Ok(Self(Socket::new(NETLINK_ROUTE)?))
     }
 

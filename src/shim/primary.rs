@@ -41,7 +41,6 @@ pub fn run(socket: &Path, root: &Path) -> Result<i32> {
         spec: bundle.spec.clone(),
         init: Init { bundle: Rc::new(bundle), links: primary.view.links },
         rootfs: root,
-        rootless,
         cgroup: None,
         network: Some(veth.inside.as_fd()),
         stdio: [None, None, None],

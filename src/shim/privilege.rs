@@ -1,46 +1,94 @@
-//! Getting the privileges that building a container takes, as root or as an ordinary user.
+//! Gets the privileges that building a container takes, as root or as an ordinary user.
+//!
+//! It guarantees that the shim can kill what it starts, and that an ordinary user's container can
+//! change none of the host's device nodes. It relies on the kernel's user and mount namespaces.
 
 use std::fs;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use nix::mount::{MsFlags, mount};
 use nix::sched::{CloneFlags, unshare};
 use nix::unistd::{getegid, geteuid, setgroups};
 
-use super::sys;
+use super::{host, sys};
 
-pub const USER_NAMESPACE_FIX: &str = "an ordinary user needs user namespaces. \
-    On Ubuntu 24.04 and later, load the AppArmor profile packaging/apparmor/pinhole, as the .deb does; \
-    elsewhere, check that the sysctls user.max_user_namespaces and \
-    kernel.unprivileged_userns_clone are not 0";
+/// What root needs in order to build a container, by name and number. Without `CAP_KILL` an enclave
+/// would start, and then outlive its timeout.
+const CAPABILITIES: [(&str, u32); 8] = [
+    ("CAP_CHOWN", 0),
+    ("CAP_DAC_OVERRIDE", 1),
+    ("CAP_KILL", 5),
+    ("CAP_SETGID", 6),
+    ("CAP_SETUID", 7),
+    ("CAP_SETPCAP", 8),
+    ("CAP_SYS_ADMIN", 21),
+    ("CAP_MKNOD", 27),
+];
+/// What it also needs for a container that has a network.
+const NET_ADMIN: (&str, u32) = ("CAP_NET_ADMIN", 12);
 
-/// Root has them already. Anyone else gets them in a user namespace, as `uid` and `gid` there.
-/// Returns whether that was needed.
+/// The host's root has the privileges already. Anyone else gets them in a new user namespace, as
+/// `uid` and `gid` there. Returns whether that namespace was made.
 pub fn acquire(uid: u32, gid: u32) -> Result<bool> {
-    let (user, group) = (geteuid(), getegid());
-    if user.is_root() && is_initial_user_namespace()? {
-        setgroups(&[]).context("cannot drop root's groups")?;
+    if is_real_root()? {
+        check_capabilities()?;
+        setgroups(&[]).context("cannot drop root's groups").map_err(host::explain)?;
         return Ok(false);
     }
-    let enter = || -> Result<()> {
-        unshare(CloneFlags::CLONE_NEWUSER)?;
-        fs::write("/proc/self/setgroups", "deny")?;
-        fs::write("/proc/self/uid_map", format!("{uid} {user} 1"))?;
-        fs::write("/proc/self/gid_map", format!("{gid} {group} 1"))?;
-        enter_mount_namespace()
-    };
-    enter().context(USER_NAMESPACE_FIX)?;
-    // Without mknod, libcontainer binds the host's own device nodes, whose times anyone can read.
-    sys::make_read_only(c"/dev").context("cannot make the device nodes read-only")?;
+    enter_user_namespace(uid, gid).map_err(host::explain)?;
+    enter_mount_namespace()?;
+    // Without mknod, libcontainer binds the host's own device nodes. An enclave could then set
+    // their times, which anyone on the host can read.
+    sys::make_read_only(c"/dev")
+        .context("cannot make the device nodes read-only")
+        .map_err(host::explain)?;
     Ok(true)
+}
+
+fn enter_user_namespace(uid: u32, gid: u32) -> Result<()> {
+    let (user, group) = (geteuid(), getegid());
+    unshare(CloneFlags::CLONE_NEWUSER).context("cannot make a user namespace")?;
+    fs::write("/proc/self/setgroups", "deny")
+        .and_then(|()| fs::write("/proc/self/uid_map", format!("{uid} {user} 1")))
+        .and_then(|()| fs::write("/proc/self/gid_map", format!("{gid} {group} 1")))
+        .context("cannot map the user in its namespace")
 }
 
 /// From here on, nothing that this process mounts shows on the host.
 pub fn enter_mount_namespace() -> Result<()> {
-    unshare(CloneFlags::CLONE_NEWNS)?;
-    Ok(mount(None::<&str>, "/", None::<&str>, MsFlags::MS_REC | MsFlags::MS_PRIVATE, None::<&str>)?)
+    let private = MsFlags::MS_REC | MsFlags::MS_PRIVATE;
+    unshare(CloneFlags::CLONE_NEWNS)
+        .and_then(|()| mount(None::<&str>, "/", None::<&str>, private, None::<&str>))
+        .context("cannot make a mount namespace")
+        .map_err(host::explain)
 }
 
-fn is_initial_user_namespace() -> Result<bool> {
-    Ok(!libcontainer::utils::is_in_new_userns().context("cannot read /proc/self/uid_map")?)
+/// Whether this is the host's root, and not that of a user namespace.
+pub fn is_real_root() -> Result<bool> {
+    let is_nested = || libcontainer::utils::is_in_new_userns();
+    Ok(geteuid().is_root() && !is_nested().context("cannot read /proc/self/uid_map")?)
+}
+
+pub fn check_capabilities() -> Result<()> {
+    require(&CAPABILITIES)
+}
+
+pub fn check_network_capability() -> Result<()> {
+    require(&[NET_ADMIN])
+}
+
+fn require(capabilities: &[(&str, u32)]) -> Result<()> {
+    let status =
+        fs::read_to_string("/proc/self/status").context("cannot read /proc/self/status")?;
+    let held = status.lines().find_map(|line| line.strip_prefix("CapEff:\t"));
+    let held = u64::from_str_radix(held.context("the kernel lists no capabilities")?, 16)?;
+    let missing = capabilities.iter().filter(|(_, number)| held & (1 << number) == 0);
+    let missing = Vec::from_iter(missing.map(|(name, _)| *name));
+    ensure!(
+        missing.is_empty(),
+        "root lacks {} here; grant that, with Docker's --cap-add or systemd's \
+         CapabilityBoundingSet=, or run as an ordinary user",
+        missing.join(", ")
+    );
+    Ok(())
 }

@@ -59,6 +59,13 @@ fn exit_with(body: impl FnOnce() -> i32) -> ! {
     unsafe { libc::_exit(status) }
 }
 
+/// Fails if `close_range` is forbidden. [`close_all_and_finish`] could no longer report that.
+pub fn check_close_range() -> io::Result<()> {
+    // SAFETY: no descriptor has so high a number, so none is closed.
+    Errno::result(unsafe { libc::syscall(libc::SYS_close_range, u32::MAX, u32::MAX, 0) })?;
+    Ok(())
+}
+
 /// Closes every descriptor, runs `body`, which must use none, and exits with its result.
 pub fn close_all_and_finish(body: fn(Pid) -> i32, pid: Pid) -> ! {
     // SAFETY: this function never returns, and `body` captures nothing, so no owner of a
@@ -69,8 +76,9 @@ pub fn close_all_and_finish(body: fn(Pid) -> i32, pid: Pid) -> ! {
 
 /// Closes what the caller leaked beyond standard I/O, which a detached clean-up would keep open.
 pub fn close_inherited() -> io::Result<()> {
-    let names =
-        std::fs::read_dir("/proc/self/fd")?.map(|entry| entry.map(|entry| entry.file_name()));
+    let unreadable = |error| io::Error::other(format!("/proc is not mounted; mount it ({error})"));
+    let entries = std::fs::read_dir("/proc/self/fd").map_err(unreadable)?;
+    let names = entries.map(|entry| entry.map(|entry| entry.file_name()));
     for name in names.collect::<io::Result<Vec<_>>>()? {
         let Some(fd @ 3..) = name.to_str().and_then(|name| name.parse::<RawFd>().ok()) else {
             continue;

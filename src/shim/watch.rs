@@ -4,13 +4,13 @@ use std::io::{self, PipeReader, Read};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::{SigSet, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::unistd::getppid;
 
-use super::sys;
+use super::{host, sys};
 use crate::cause::Cause;
 
 /// Notices that the caller has died, or asks the shim to stop.
@@ -38,7 +38,8 @@ impl Caller {
         let signals = SignalFd::with_flags(&stops, SfdFlags::SFD_CLOEXEC)?;
         // A parent-death signal would come when the spawning thread ends, not the process.
         let parent = Some(getppid()).filter(|parent| parent.as_raw() != 0);
-        Ok(Self { signals, process: parent.map(sys::pidfd).transpose()? })
+        let process = parent.map(sys::pidfd).transpose().context("cannot watch the shim's caller");
+        Ok(Self { signals, process: process.map_err(host::explain)? })
     }
 
     /// The next signal for the container, or `None` once it has `exited`. The caller's death is SIGKILL.

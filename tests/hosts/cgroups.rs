@@ -47,3 +47,18 @@ fn what_is_not_metered_runs_with_a_warning() {
     host.world.workflow(&format!("enclaves:\n{}", entry("script:", &[(REPO, "public")], "")));
     run(&mut strict(&host, &["call"]), &Host::request()).is(0, TRUE).says(WARNING);
 }
+
+#[test]
+fn the_refusal_and_doctor_say_why_there_is_none() {
+    let read_only = "for line in open('/proc/self/mounts').readlines():\n  \
+                     if ' cgroup' in line: remount(line.split()[1], RDONLY)";
+    for (changes, cause, fix) in [
+        (NO_CGROUPS, "no cgroup file system is mounted", "mount one"),
+        (read_only, "is mounted read-only", "ProtectControlGroups="),
+    ] {
+        let host = Host::new(changes);
+        run(&mut strict(&host, &["call"]), &Host::request()).is(2, "").says(cause).says(fix);
+        let detail = host.failed_row("cgroup");
+        assert!(detail.contains(cause) && detail.contains(fix), "{detail}");
+    }
+}

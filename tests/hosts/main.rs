@@ -7,10 +7,12 @@
 mod support;
 
 mod cgroups;
+mod refused;
+mod working;
 
 use std::process::Command;
 
-use serde_json::json;
+use serde_json::{Value, json};
 use support::{Ran, World, boolean, finish, start};
 
 const REPO: &str = "acme/billing";
@@ -34,6 +36,20 @@ impl Host {
         command.arg(inner.get_program()).args(args).current_dir(self.world.path("work"));
         command.env_clear().envs(inner.get_envs().filter_map(|(name, value)| Some((name, value?))));
         command
+    }
+
+    /// What `doctor` says of the host.
+    fn doctor_rows(&self) -> Vec<Value> {
+        let findings = run(&mut self.pinhole(&["doctor", "--json"]), "").lines().remove(0);
+        findings["host"].as_array().unwrap().clone()
+    }
+
+    /// The text of a row that must have failed.
+    #[track_caller]
+    fn failed_row(&self, name: &str) -> String {
+        let rows = self.doctor_rows();
+        let row = rows.iter().find(|row| row["name"] == name && row["ok"] == false);
+        row.unwrap_or_else(|| panic!("{name} did not fail: {rows:#?}"))["detail"].to_string()
     }
 
     fn request() -> String {

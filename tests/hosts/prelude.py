@@ -10,7 +10,7 @@ import sys
 
 LIBC = ctypes.CDLL(None, use_errno=True)
 NEWNS, NEWUSER, NEWPID = 0x20000, 0x10000000, 0x20000000
-RDONLY, NOSUID, NODEV, NOEXEC, REMOUNT, NOATIME = 1, 2, 4, 8, 32, 1024
+RDONLY, NOSUID, NODEV, NOEXEC, REMOUNT = 1, 2, 4, 8, 32
 BIND, REC, PRIVATE = 4096, 16384, 1 << 18
 KILL = None
 
@@ -51,7 +51,7 @@ def new_proc(flags=0, options=""):
     """Goes on in a new PID namespace, with a /proc of its own."""
     checked(LIBC.unshare(NEWPID))
     if os.fork():
-        sys.exit(os.waitstatus_to_exitcode(os.wait()[1]))
+        sys.exit(os.WEXITSTATUS(os.wait()[1]))
     mount("proc", "/proc", "proc", flags, options)
 
 
@@ -83,19 +83,23 @@ def landlock():
 
 def chroot():
     """Changes root to a plain folder that shows all of the host."""
-    root = os.environ["HOME"]
+    root = os.environ["HOME"] + "/chroot"
+    os.makedirs(root, exist_ok=True)
+    mount("none", root, "tmpfs")
+    root += "/folder"
+    os.mkdir(root)
     for entry in os.scandir("/"):
         if entry.is_symlink():
             os.symlink(os.readlink(entry), root + entry.path)
         elif entry.is_dir() and os.access(entry, os.X_OK):
             os.mkdir(root + entry.path)
             mount(entry.path, root + entry.path, flags=BIND | REC)
+    here = os.getcwd()
     os.chroot(root)
-    os.chdir("/")
+    os.chdir(here)
 
 
-IS_ROOT = os.getuid() == 0
-if not IS_ROOT:
+if os.getuid() != 0:
     become(0)
 checked(LIBC.unshare(NEWNS))
 mount("", "/", flags=REC | PRIVATE)

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use nix::sys::statvfs::{FsFlags, statvfs};
 use nix::unistd::{AccessFlags, access};
 
 use super::{systemd, write};
@@ -23,20 +24,20 @@ pub enum Parent {
 #[error("there is no cgroup to limit an enclave with: {0:#}")]
 pub struct Missing(anyhow::Error);
 
+/// The cgroup file system cannot be used at all, whoever the user is.
+#[derive(Debug, thiserror::Error)]
+enum Unusable {
+    #[error("no cgroup file system is mounted at {0}")]
+    NotMounted(PathBuf),
+    #[error("{0} is mounted read-only")]
+    ReadOnly(PathBuf),
+}
+
 impl Parent {
     /// On v2 this may move the process. Its children are then born in the right place, so a broker
     /// calls this once and saves every shim the work.
     pub fn find() -> Result<Self, Missing> {
         if is_unified() { find_v2().map(Self::V2) } else { find_v1() }.map_err(Missing)
-    }
-
-    /// What to do if there is none.
-    pub fn fix() -> &'static str {
-        if is_unified() {
-            "run in a systemd login session or as root"
-        } else {
-            "run as root, since this host has cgroup v1"
-        }
     }
 
     pub(super) fn folders(&self) -> Vec<&Path> {
@@ -48,13 +49,26 @@ impl Parent {
 }
 
 impl Missing {
+    /// What the operator can do about it.
+    pub fn fix(&self) -> &'static str {
+        match self.0.downcast_ref() {
+            Some(Unusable::NotMounted(_)) => "mount one, with the memory, pids and cpu controllers",
+            Some(Unusable::ReadOnly(_)) => {
+                "make it writable, with Docker's --privileged, Podman's `--security-opt \
+                 unmask=/sys/fs/cgroup`, or by removing ProtectControlGroups= from the systemd unit"
+            }
+            None if is_unified() => "run in a systemd login session or as root",
+            None => "run as root, since this host has cgroup v1",
+        }
+    }
+
     /// Warns if resource limits will do, and is an error otherwise.
     pub fn tolerate(self, allowed: bool) -> Result<()> {
         if !allowed {
             bail!(
                 "{self}. A metered call needs one, since exhausting the host is a signal too. \
                  Accept that with --allow-unlimited, or {}",
-                Parent::fix()
+                self.fix()
             );
         }
         tracing::warn!("{self}. Only per-process resource limits apply");
@@ -67,12 +81,14 @@ fn is_unified() -> bool {
 }
 
 fn find_v1() -> Result<Parent> {
-    let memberships = fs::read_to_string("/proc/self/cgroup")?;
+    let memberships = memberships()?;
     let [memory, pids, cpu] = CONTROLLERS.map(|controller| {
-        let (mount, own) =
-            (Path::new(ROOT).join(controller), membership(&memberships, controller)?);
+        let mount = Path::new(ROOT).join(controller);
+        check_mounted(&mount)?;
+        let own = membership(&memberships, controller)?;
         // In a container, the mount's root is often the container's own cgroup.
         let folder = Some(mount.join(own)).filter(|folder| folder.exists()).unwrap_or(mount);
+        check_not_read_only(&folder)?;
         ensure!(is_writable(&folder), "{} is not writable", folder.display());
         Ok(folder)
     });
@@ -90,10 +106,12 @@ fn find_v2() -> Result<PathBuf> {
         return divide(home.to_owned());
     }
     match systemd::enter_scope() {
-        Ok(()) => divide(own_v2()?),
+        Ok(()) => {
+            own_v2().and_then(|scope| check_not_read_only(&scope).and_then(|()| divide(scope)))
+        }
         // Without systemd, a cgroup that holds only this process is ours to divide.
         Err(_) if is_writable(&own) && is_alone(&own) => divide(own),
-        Err(error) => Err(error),
+        Err(error) => check_not_read_only(&own).and(Err(error)),
     }
 }
 
@@ -114,7 +132,23 @@ fn divide(folder: PathBuf) -> Result<PathBuf> {
 }
 
 pub(super) fn own_v2() -> Result<PathBuf> {
-    Ok(Path::new(ROOT).join(membership(&fs::read_to_string("/proc/self/cgroup")?, "")?))
+    Ok(Path::new(ROOT).join(membership(&memberships()?, "")?))
+}
+
+fn memberships() -> Result<String> {
+    fs::read_to_string("/proc/self/cgroup")
+        .context("cannot read /proc/self/cgroup; is /proc mounted?")
+}
+
+fn check_mounted(mount: &Path) -> Result<()> {
+    ensure!(mount.join("cgroup.procs").exists(), Unusable::NotMounted(mount.into()));
+    Ok(())
+}
+
+fn check_not_read_only(folder: &Path) -> Result<()> {
+    let read_only = statvfs(folder).is_ok_and(|status| status.flags().contains(FsFlags::ST_RDONLY));
+    ensure!(!read_only, Unusable::ReadOnly(folder.into()));
+    Ok(())
 }
 
 /// This process's cgroup in the hierarchy of `controller`, which is empty for v2.
