@@ -71,6 +71,12 @@ impl Credentials {
         })
     }
 
+    /// Checks that the provider accepts the key. Nothing about a call or a repository goes into the
+    /// check, so its fault can be shown for free.
+    pub fn check_key(&self) -> Result<()> {
+        self.provider.check_key()
+    }
+
     /// Checks that the GitHub tools can read the repository's issues. If they could not, the model
     /// would guess, and its guess would be charged.
     pub fn check_access(&self, agent: &Agent, repo: &RepoName) -> Result<()> {

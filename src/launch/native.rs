@@ -109,6 +109,7 @@ impl Native {
 impl Launcher for Native {
     fn prepare(&self, entry: &Entry, sensitivity: Sensitivity, count: usize) -> Result<Vec<Slot>> {
         let credentials = entry.agent.as_ref().map(|agent| self.credentials(agent)).transpose()?;
+        credentials.as_deref().map(Credentials::check_key).transpose()?;
         self.check_cgroup(sensitivity.is_metered())?;
         let pool = self.pool(entry)?;
         if !self.show_stderr {

@@ -7,6 +7,7 @@ mod answers;
 mod faults;
 mod inside;
 mod issues;
+mod keys;
 mod wires;
 
 use serde_json::json;
