@@ -6,7 +6,7 @@ use oci_spec::runtime::{
     Spec,
 };
 
-use super::{GATEWAY, Role};
+use super::{Bundle, GATEWAY, Role};
 use crate::values::Limits;
 
 /// The source of every file system that `tmpfs-limit` bounds.
@@ -14,6 +14,8 @@ const SCRATCH: &str = "scratch";
 const CPU_PERIOD_MICROS: u64 = 100_000;
 /// Empty files take no space, so their number is bounded too.
 const BYTES_PER_INODE: u64 = 1024;
+/// The lowest CPU weight that OCI's `shares` can express.
+const LOWEST_SHARES: u64 = 2;
 
 pub(super) fn enclave(role: Role, command: Option<Vec<String>>, limits: &Limits) -> Result<Spec> {
     let mut spec: Spec = serde_json::from_str(role.base_config())?;
@@ -37,6 +39,17 @@ pub(super) fn enclave(role: Role, command: Option<Vec<String>>, limits: &Limits)
     let linux = spec.linux_mut().as_mut().context("the base configuration has no namespaces")?;
     linux.set_resources(Some(resources(limits)?));
     Ok(spec)
+}
+
+impl Bundle {
+    /// Makes the enclave yield the processor to whatever else wants it. This is the host's choice
+    /// and no part of the question, so the manifest of a call is made without it.
+    pub fn lower_priority(&mut self) -> Result<()> {
+        let linux = self.spec.linux_mut().as_mut();
+        let cpu = linux.and_then(|linux| linux.resources_mut().as_mut()?.cpu_mut().as_mut());
+        cpu.context("the bundle sets no CPU limit")?.set_shares(Some(LOWEST_SHARES));
+        Ok(())
+    }
 }
 
 fn resources(limits: &Limits) -> Result<LinuxResources> {

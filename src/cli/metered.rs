@@ -93,7 +93,11 @@ impl Metered {
 
 impl HostArgs {
     pub fn host(&self) -> Host {
-        Host { recipe: self.root.recipe(), allow_unlimited: self.allow_unlimited }
+        Host {
+            recipe: self.root.recipe(),
+            allow_unlimited: self.allow_unlimited,
+            low_priority: false,
+        }
     }
 }
 

@@ -55,6 +55,9 @@ pub struct Run {
     leased: Option<PathBuf>,
     #[arg(long, hide = true)]
     show_stderr: bool,
+    /// Give the enclave the lowest CPU weight
+    #[arg(long)]
+    low_priority: bool,
 }
 
 impl Command {
@@ -92,7 +95,11 @@ impl Run {
             }
         };
 
-        let mut enclave = Enclave::new(launch.bundle()?, &root, &launch.snapshot, &launch.limits);
+        let mut bundle = launch.bundle()?;
+        if self.low_priority {
+            bundle.lower_priority()?;
+        }
+        let mut enclave = Enclave::new(bundle, &root, &launch.snapshot, &launch.limits);
         enclave.proxy = launch.proxy_socket.as_deref();
         enclave.allow_unlimited = self.host.allow_unlimited || !launch.sensitivity.is_metered();
         enclave.show_stderr = self.show_stderr;

@@ -29,6 +29,8 @@ pub struct Host {
     pub recipe: Recipe,
     /// Whether metered enclaves may run where there is no cgroup to limit them.
     pub allow_unlimited: bool,
+    /// Whether enclaves get the lowest CPU weight, so that a busy one cannot slow the broker much.
+    pub low_priority: bool,
 }
 
 pub struct Native {
@@ -50,6 +52,7 @@ struct NativeSlot {
     lease: Lease,
     credentials: Option<Arc<Credentials>>,
     allow_unlimited: bool,
+    low_priority: bool,
     show_stderr: bool,
 }
 
@@ -121,6 +124,7 @@ impl Launcher for Native {
                 lease: pool.lease(sensitivity.into())?,
                 credentials: credentials.clone(),
                 allow_unlimited: self.host.allow_unlimited,
+                low_priority: self.host.low_priority,
                 show_stderr: self.show_stderr,
             };
             Ok(Slot::new(sensitivity, pool.digest()?, slot))
@@ -141,7 +145,8 @@ impl Runner for NativeSlot {
         };
         let proxy = job.agent.as_ref().zip(self.credentials.as_ref()).map(start).transpose()?;
         let launch = Launch { proxy_socket: proxy.as_ref().map(Proxy::path), ..job.launch.clone() };
-        let Self { allow_unlimited, show_stderr, .. } = *self;
-        Shim { root: &self.lease.root, allow_unlimited, show_stderr }.run(launch, recorder, stop)
+        let Self { allow_unlimited, low_priority, show_stderr, .. } = *self;
+        let shim = Shim { root: &self.lease.root, allow_unlimited, low_priority, show_stderr };
+        shim.run(launch, recorder, stop)
     }
 }

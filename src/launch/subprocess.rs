@@ -1,29 +1,37 @@
 //! Runs one enclave through `pinhole shim run`, as any other broker would.
 //!
 //! What the shim prints is validated again here, so even a shim that its enclave has taken over can
-//! pass on nothing but an answer of the schema.
+//! pass on nothing but an answer of the schema. A shim that overruns the timeout is killed. This
+//! relies on the kernel to end an enclave when its shim dies.
 
 use std::fs::File;
-use std::io::{Read, Seek, Write};
+use std::io::{Read, Seek};
 use std::os::fd::AsFd;
+use std::os::unix::fs::FileExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::{Child, ChildStdout, Command, ExitStatus, Stdio};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use nix::sys::memfd::{MFdFlags, memfd_create};
 
 use crate::cause::{Cause, Verdict};
-use crate::disclosure::LAST_MARK;
 use crate::event::{Event, Recorder};
 use crate::shim::cgroup::Parent;
 use crate::shim::{self, Launch};
 use crate::stop::Stop;
 
+/// What a shim may take, beyond the enclave's timeout, to build the container and to clean up.
+const GRACE: Duration = Duration::from_secs(5);
+/// Far more than the longest reply.
+const MAX_PRINTED_BYTES: usize = 1 << 20;
+
 pub struct Shim<'a> {
     /// A leased copy of the root file system.
     pub root: &'a Path,
     pub allow_unlimited: bool,
+    pub low_priority: bool,
     pub show_stderr: bool,
 }
 
@@ -39,44 +47,86 @@ impl Shim<'_> {
     pub fn run(&self, launch: Launch, recorder: &Recorder, stop: &Stop) -> Result<Verdict> {
         // The cause of a failure is then the line before the error reply.
         let launch = Launch { cause_file: Some("/dev/stdout".into()), ..launch };
-        let mut stderr = File::from(memfd_create("shim", MFdFlags::MFD_CLOEXEC)?);
+        // These are files, since a write to a pipe would wait for a shim that has stopped reading.
+        let (stdin, mut stderr) = (memory_file(&launch.to_json()?)?, memory_file("")?);
         let mut shim = command("run");
         shim.arg("--root").arg(self.root);
         shim.args(self.allow_unlimited.then_some("--allow-unlimited"));
+        shim.args(self.low_priority.then_some("--low-priority"));
         if self.show_stderr {
             shim.arg("--show-stderr");
         } else {
             shim.stderr(stderr.try_clone()?);
         }
-        let mut shim = shim.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
-        let (mut stdin, mut stdout) =
-            shim.stdin.take().zip(shim.stdout.take()).context("no pipes to the shim")?;
-        // If this fails the shim has ended, and its status says why.
-        let _ = stdin.write_all(launch.to_json()?.as_bytes());
-        drop(stdin);
+        let mut shim = shim.stdin(stdin).stdout(Stdio::piped()).spawn()?;
+        let stdout = shim.stdout.take().context("no pipe from the shim")?;
 
-        if stop.wait_or(stdout.as_fd(), LAST_MARK) {
-            // A shim whose reply nobody reads kills its enclave and cleans up, in its own time.
-            drop(stdout);
-            std::thread::Builder::new().spawn(move || shim.wait())?;
+        let printed = read_to_end(stdout, stop, launch.limits.timeout + GRACE);
+        if printed == Err(Cause::Stopped) {
+            // A shim whose reply nobody reads kills its enclave and cleans up. Nothing waits for that.
+            std::thread::Builder::new().spawn(move || end_after_grace(shim))?;
             return Ok(Err(Cause::Stopped));
         }
-        let mut printed = String::new();
-        let (read, status) = (stdout.read_to_string(&mut printed), shim.wait()?);
-        read?;
-        if status.signal().is_some() {
-            // A shim that was killed has left its cgroup behind.
-            Parent::find().iter().for_each(Parent::sweep);
-        }
+        let status = end(shim)?;
         let mut said = String::new();
         stderr.rewind()?;
         stderr.read_to_string(&mut said)?;
         said.lines().for_each(|line| recorder.record(Event::Shim { message: line.into() }));
 
-        Ok(match (status.code(), launch.schema.validate_reply(printed.as_bytes())) {
+        let printed = match printed {
+            Ok(printed) => printed,
+            Err(cause) => return Ok(Err(cause)),
+        };
+        Ok(match (status.code(), launch.schema.validate_reply(&printed)) {
             (Some(0), Some(answer)) => Ok(answer),
-            (Some(1), _) => Err(printed.lines().next().unwrap_or_default().to_owned().into()),
+            (Some(1), _) => {
+                let printed = String::from_utf8_lossy(&printed);
+                Err(printed.lines().next().unwrap_or_default().to_owned().into())
+            }
             _ => bail!("the shim failed ({status}) {}", shim::complaint(&said)),
         })
     }
+}
+
+fn memory_file(content: &str) -> Result<File> {
+    let file = File::from(memfd_create("shim", MFdFlags::MFD_CLOEXEC)?);
+    file.write_all_at(content.as_bytes(), 0)?;
+    Ok(file)
+}
+
+/// Reads all that the shim prints, unless `stop` is raised or `timeout` passes first.
+fn read_to_end(mut stdout: ChildStdout, stop: &Stop, timeout: Duration) -> Result<Vec<u8>, Cause> {
+    let deadline = Instant::now() + timeout;
+    let (mut printed, mut buffer) = (Vec::new(), [0; 16384]);
+    while printed.len() <= MAX_PRINTED_BYTES {
+        if stop.wait_or(stdout.as_fd(), deadline.saturating_duration_since(Instant::now())) {
+            return Err(Cause::Stopped);
+        } else if Instant::now() >= deadline {
+            return Err(Cause::Timeout);
+        }
+        match stdout.read(&mut buffer)? {
+            0 => return Ok(printed),
+            count => printed.extend(&buffer[..count]),
+        }
+    }
+    Err(Cause::Launcher("the shim printed more than any reply".into()))
+}
+
+/// Kills the shim, and with it the enclave. A shim that is already exiting keeps its own status.
+fn end(mut shim: Child) -> Result<ExitStatus> {
+    shim.kill()?;
+    let status = shim.wait()?;
+    if status.signal().is_some() {
+        // A shim that was killed has left its cgroup behind.
+        Parent::find().iter().for_each(Parent::sweep);
+    }
+    Ok(status)
+}
+
+fn end_after_grace(mut shim: Child) -> Result<ExitStatus> {
+    let deadline = Instant::now() + GRACE;
+    while shim.try_wait()?.is_none() && Instant::now() < deadline {
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    end(shim)
 }

@@ -58,6 +58,18 @@ fn a_killed_shim_is_the_one_error_at_the_full_price() {
     assert!(world.run(&["audit"]).stdout.contains("SIGKILL"));
 }
 
+#[test]
+fn the_broker_enforces_the_timeout_when_the_shim_is_stopped() {
+    let world = World::new(&[(REPO, "confidential")], "timeout: 3");
+    let broker = world.start_call(&[], &asking(HANG));
+    let cgroups = wait_for_enclave(&world);
+    host::signal(host::children(broker.id())[0], Signal::SIGSTOP);
+    wait_until_gone(&world, &cgroups);
+    finish(broker).is(1, ERROR);
+    assert_eq!(world.spent(), 6.0);
+    assert!(world.run(&["audit"]).stdout.contains("ran past its timeout"));
+}
+
 /// Whether the private log has an event of this name in `run`.
 fn has_logged(world: &World, run: &str, event: &str) -> bool {
     let sql = "SELECT EXISTS (SELECT 1 FROM events WHERE run = ? AND boundary = ?)";

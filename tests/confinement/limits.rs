@@ -1,6 +1,8 @@
+use std::fs::read_to_string;
+
 use libc::{EAGAIN, ENOMEM, ENOSPC};
 
-use crate::support::{ERROR, finish};
+use crate::support::{ERROR, TRUE, finish};
 use crate::{Shim, WAIT_FOR_GO};
 
 fn held(script: &str) -> Shim {
@@ -67,6 +69,27 @@ fn a_memory_hog() {
     let killed = "the enclave ran out of memory\n".to_owned();
     assert_eq!(shim.cause(), if running.cgroups.is_empty() { exited_with(ENOMEM) } else { killed });
     succeeds(hog("256m"));
+}
+
+#[test]
+fn only_a_low_priority_enclave_has_the_lowest_cpu_weight() {
+    for (options, v1, v2) in [(&[][..], "1024", "100"), (&["--low-priority"], "2", "1")] {
+        let shim = held("print('true')");
+        let running = shim.start_held_with(options);
+        let read = |file| {
+            let found = running.cgroups.iter().find_map(|at| read_to_string(at.join(file)).ok());
+            found.map(|weight| weight.trim().to_owned())
+        };
+        let weights = [read("cpu.shares"), read("cpu.weight")];
+        shim.go();
+        let ran = finish(running.child);
+        ran.is(0, TRUE);
+        match weights {
+            [Some(shares), _] => assert_eq!(shares, v1),
+            [_, Some(weight)] => assert_eq!(weight, v2),
+            _ => _ = ran.says("there is no cgroup"),
+        }
+    }
 }
 
 #[test]

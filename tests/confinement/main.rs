@@ -88,7 +88,11 @@ impl Shim {
 
     /// For scripts that begin with [`WAIT_FOR_GO`].
     fn start_held(&self) -> Running {
-        let child = self.start(&[]);
+        self.start_held_with(&[])
+    }
+
+    fn start_held_with(&self, options: &[&str]) -> Running {
+        let child = self.start(options);
         let pid =
             eventually("the enclave starts", || self.world.enclave_processes().get(1).copied());
         let cgroups = host::cgroups(pid);

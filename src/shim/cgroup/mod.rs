@@ -35,6 +35,8 @@ struct Bounds {
     pids: i64,
     quota: i64,
     period: u64,
+    /// The CPU weight on cgroup v1's scale, if it is not the default.
+    shares: Option<u64>,
 }
 
 impl Cgroup {
@@ -59,6 +61,7 @@ impl Cgroup {
                 cpu.set("cpu.cfs_period_us", bounds.period)?;
                 // A quota is invalid only if the parent's is lower, and then that one holds.
                 cpu.set_unless("cpu.cfs_quota_us", bounds.quota, ErrorKind::InvalidInput)?;
+                bounds.shares.map(|shares| cpu.set("cpu.shares", shares)).transpose()?;
                 Layout::V1 { memory, pids, cpu }
             }
             Parent::V2(parent) => {
@@ -67,6 +70,7 @@ impl Cgroup {
                 folder.set_unless("memory.swap.max", 0, ErrorKind::NotFound)?;
                 folder.set("pids.max", bounds.pids)?;
                 folder.set("cpu.max", format!("{} {}", bounds.quota, bounds.period))?;
+                bounds.shares.map(|shares| folder.set("cpu.weight", weight(shares))).transpose()?;
                 Layout::V2(folder)
             }
         }))
@@ -109,6 +113,7 @@ impl Bounds {
             pids: resources.pids().as_ref()?.limit(),
             quota: cpu.quota()?,
             period: cpu.period()?,
+            shares: cpu.shares(),
         })
     }
 }
@@ -167,6 +172,11 @@ impl Parent {
     }
 }
 
+/// Converts a CPU weight from cgroup v1's scale, whose default is 1024, to v2's, whose default is 100.
+fn weight(shares: u64) -> u64 {
+    (shares * 100 / 1024).clamp(1, 10_000)
+}
+
 fn lock(path: &Path) -> Option<File> {
     File::open(path).ok().filter(|folder| folder.try_lock().is_ok())
 }
@@ -185,4 +195,9 @@ fn remove(path: &Path) {
 
 fn write(file: &Path, value: &str) -> std::io::Result<()> {
     std::io::Write::write_all(&mut File::options().write(true).open(file)?, value.as_bytes())
+}
+
+#[test]
+fn the_lowest_default_and_highest_weights_of_v1_are_those_of_v2() {
+    assert_eq!([2, 1024, 262_144].map(weight), [1, 100, 10_000]);
 }
