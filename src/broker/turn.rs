@@ -5,7 +5,7 @@
 //! the open turn.
 
 use std::any::Any;
-use std::fs::{self, File, TryLockError};
+use std::fs::{File, TryLockError};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -50,8 +50,7 @@ impl<'a> Turn<'a> {
     /// Waits until no other call of the run, in any process, has the turn. Returns `None` if the
     /// call is cancelled first.
     pub fn wait(run: &'a Run, cancel: &Stop) -> Result<Option<Self>> {
-        let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id")
-            .context("cannot read the boot ID")?;
+        let boot = crate::shim::host::boot_id()?;
         let path = run.broker.state.folder("turns")?.join(run.id.as_str());
         let file =
             File::create(&path).with_context(|| format!("cannot open {}", path.display()))?;

@@ -59,7 +59,7 @@ pub fn examine(state: &State, recipe: &Recipe) -> Findings {
     for (name, check) in host::NEEDS {
         findings.note(name, check(&host), String::clone);
     }
-    findings.note("boot ID", host::boot_id(), String::clone);
+    findings.note("boot ID", host::boot_id(), |_| "readable".into());
     findings.note("core dumps", host::core_dumps(&host), String::clone);
     findings.note("state directory", host::may_execute(state.path()), String::clone);
     let landlock = shim::landlock_version().map_err(|error| host.suspect(error));

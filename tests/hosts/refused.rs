@@ -114,7 +114,5 @@ fn root_needs_its_capabilities_and_an_ordinary_user_none() {
 
 #[test]
 fn proc_shows_only_processes() {
-    let host = Host::new("new_proc(0, 'subset=pid')");
-    run(&mut host.pinhole(&["call"]), &Host::request()).is(2, "").says("boot ID");
-    assert!(host.failed_row("boot ID").contains("ProcSubset="));
+    is_refused("new_proc(0, 'subset=pid')", "boot ID", &["boot ID", "ProcSubset="]);
 }

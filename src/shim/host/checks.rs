@@ -1,6 +1,6 @@
 //! One function for each thing that a host may lack. Its error names the cause and the fix.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -10,6 +10,7 @@ use nix::unistd::{AccessFlags, access};
 
 use super::{Host, Mount, privilege};
 
+const NO_PROC: &str = "/proc is not mounted; run `mount -t proc proc /proc`";
 /// Folders of `/proc` that exist only to be mounted on, so a mount there hides nothing.
 const MOUNT_POINTS: [&str; 4] = ["/sys/fs/binfmt_misc", "/fs/nfsd", "/openprom", "/xen"];
 /// Without `mknod`, libcontainer binds these from the host's `/dev`.
@@ -19,7 +20,7 @@ const DEVICES: [&str; 6] = ["null", "zero", "full", "tty", "random", "urandom"];
 /// whole, with the same options for access times.
 pub(super) fn proc(host: &Host) -> Result<String> {
     let mounts = host.mounts();
-    ensure!(!mounts.is_empty(), "/proc is not mounted; run `mount -t proc proc /proc`");
+    ensure!(!mounts.is_empty(), NO_PROC);
     if !host.rootless {
         return Ok("mounted".into());
     }
@@ -122,13 +123,14 @@ pub fn may_execute(folder: &Path) -> Result<String> {
     Ok(folder.display().to_string())
 }
 
-/// The broker needs it to tell whether a time in the ledger is from before a restart of the host.
+/// The kernel's ID for this boot, by which the broker tells whether a time in the ledger is from
+/// before a restart of the host.
 pub fn boot_id() -> Result<String> {
-    File::open("/proc/sys/kernel/random/boot_id").context(
-        "/proc/sys is hidden, so no call can be made; mount /proc without subset=pid, or remove \
+    ensure!(Path::new("/proc/self").exists(), NO_PROC);
+    fs::read_to_string("/proc/sys/kernel/random/boot_id").context(
+        "/proc/sys is hidden, so the boot ID cannot be read; mount /proc without subset=pid, or remove \
          ProcSubset= from the systemd unit",
-    )?;
-    Ok("readable".into())
+    )
 }
 
 /// The kernel hands a crashed process's memory to a collector at any core limit but 1, which is
