@@ -18,6 +18,7 @@ mod event;
 #[cfg(any(fuzzing, test))]
 pub mod fuzz;
 mod gateway;
+mod git;
 mod github;
 mod http;
 mod input;

@@ -12,8 +12,9 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use url::{Host, Url};
 
-use super::Token;
 use super::request::{Cursor, Request};
+use super::server::site;
+use super::{Server, Token};
 use crate::values::RepoName;
 
 const TIMEOUT: Duration = Duration::from_secs(60);
@@ -57,19 +58,9 @@ pub enum Error {
 }
 
 impl Client {
-    /// The API is at `api_url`, else at `GITHUB_API_URL`, else GitHub's own.
+    /// For the API of [`Server::new`].
     pub fn new(api_url: Option<&Url>, token: Token) -> anyhow::Result<Self> {
-        let variable = std::env::var("GITHUB_API_URL").ok().filter(|url| !url.is_empty());
-        let api = match api_url {
-            Some(url) => url.clone(),
-            None => Url::parse(variable.as_deref().unwrap_or("https://api.github.com"))
-                .context("GITHUB_API_URL is not a URL")?,
-        };
-        ensure!(
-            matches!(api.scheme(), "http" | "https")
-                && (api.username(), api.password(), api.query()) == ("", None, None),
-            "GitHub's URL must look like https://HOST/api/v3, without a user or a query"
-        );
+        let api = Server::new(api_url).api()?;
         let token = token.find(&site(&api));
         Self::with_token(api, token)
     }
@@ -180,13 +171,6 @@ impl From<reqwest::Error> for Error {
     fn from(error: reqwest::Error) -> Self {
         Self::Unreachable(anyhow::Error::new(error.without_url()).root_cause().to_string())
     }
-}
-
-/// Where git reaches the GitHub whose API is at `api`.
-fn site(api: &Url) -> Url {
-    let origin = api.origin().ascii_serialization();
-    let origin = if api.path() == "/" { origin.replacen("://api.", "://", 1) } else { origin };
-    origin.parse().unwrap_or_else(|_| api.clone())
 }
 
 fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {

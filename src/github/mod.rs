@@ -13,6 +13,7 @@ mod paced;
 mod reads;
 mod repository;
 mod request;
+mod server;
 #[cfg(test)]
 mod tests;
 mod token;
@@ -22,4 +23,5 @@ pub use paced::Paced;
 pub use reads::Reads;
 pub use repository::{Comparison, Repository, is_commit_id, is_ref_name};
 pub use request::Request;
+pub use server::{Server, repo_at};
 pub use token::Token;

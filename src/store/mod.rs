@@ -4,7 +4,6 @@
 
 mod database;
 mod export;
-mod git;
 mod in_use;
 mod ledger;
 mod log;

@@ -74,7 +74,7 @@ impl Snapshots {
 
     /// Finds the snapshot, and makes it if it is missing or fails `check`.
     ///
-    /// `fill` writes the files into its first argument, may use its second as a scratch path, and
+    /// `fill` writes the files into its first argument, may use its second as a scratch folder, and
     /// returns the files' digest.
     pub(super) fn find_or_make(
         &self,
@@ -93,6 +93,7 @@ impl Snapshots {
         make_intact(&folder, passes, |new| {
             let (root, scratch) = (new.join(TREE), new.join("scratch"));
             tree::make_folder(&root)?;
+            fs::create_dir(&scratch)?;
             let digest = if let Some(digest) = unsealed_digest(&folder) {
                 tree::copy(&folder.join(TREE), &root, |_| true).map(|()| digest)?
             } else {

@@ -1,14 +1,17 @@
 //! Where a repository's content comes from.
 
 use std::collections::HashMap;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
 use url::Url;
 
+use crate::git;
+use crate::github::{Server, Token};
 use crate::values::RepoName;
-
-const GITHUB: &str = "https://github.com";
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Source {
@@ -21,8 +24,6 @@ pub enum Source {
     Remote {
         url: String,
         reference: String,
-        /// The URL's origin, if that is GitHub's: no other server is offered the token.
-        github: Option<String>,
     },
 }
 
@@ -30,29 +31,39 @@ pub enum Source {
 #[derive(Clone)]
 pub struct Sources {
     named: HashMap<RepoName, String>,
-    server: String,
-    api: Option<Url>,
+    server: Server,
 }
 
 impl Sources {
     pub fn new(named: impl IntoIterator<Item = (RepoName, String)>, api: Option<Url>) -> Self {
-        let server = std::env::var("GITHUB_SERVER_URL").ok().filter(|url| !url.is_empty());
-        Self { named: named.into_iter().collect(), server: server.unwrap_or(GITHUB.into()), api }
+        Self { named: named.into_iter().collect(), server: Server::new(api.as_ref()) }
     }
 
     pub fn of(&self, repo: &RepoName) -> Result<Source> {
-        let default = || format!("{}/{repo}.git", self.server.trim_end_matches('/'));
+        let default = || format!("{}/{repo}.git", self.server.site().trim_end_matches('/'));
         self.read(&self.named.get(repo).cloned().unwrap_or_else(default))
+    }
+
+    /// git in `git_dir`, ready to reach `url` with the token that is for it, if there is one.
+    pub(super) fn git_for(&self, url: &str, git_dir: impl AsRef<Path>) -> Result<Command> {
+        let mut git = git::as_operator(git_dir);
+        if let Ok(url) = Url::parse(url)
+            && let Some(token) = Token::Staging.for_repo(&self.server, &url)?
+        {
+            git::offer_token(&mut git, &url, &token);
+        }
+        Ok(git)
     }
 
     /// Every source on this machine, whether or not the workflow names its repository.
     pub fn local_paths(&self) -> Vec<PathBuf> {
         let mut paths = Vec::new();
-        for location in self.named.values().chain([&self.server]).map(|written| split(written).0) {
+        let written = self.named.values().map(String::as_str).chain([self.server.site()]);
+        for location in written.map(|written| split(written).0) {
             let file_url = Url::parse(location).ok().and_then(|url| url.to_file_path().ok());
             let path = file_url.unwrap_or(location.into());
             // The objects of a linked worktree or a submodule lie elsewhere.
-            paths.extend(super::git::common_dir(&path.join(".git")));
+            paths.extend(common_dir(&path.join(".git")).ok());
             paths.push(path);
         }
         paths.into_iter().filter_map(|path| path.canonicalize().ok()).collect()
@@ -91,13 +102,17 @@ impl Sources {
             !has_login,
             "the URL holds a login, which other users could see; use GH_TOKEN or git's credentials"
         );
-        let trusted = [Url::parse(GITHUB).ok(), Url::parse(&self.server).ok(), self.api.clone()];
-        let origin = url.map(|url| url.origin());
-        let github =
-            origin.filter(|origin| trusted.iter().flatten().any(|url| url.origin() == *origin));
-        let github = github.map(|origin| origin.ascii_serialization());
-        Ok(Source::Remote { url: location.to_owned(), reference: named, github })
+        Ok(Source::Remote { url: location.to_owned(), reference: named })
     }
+}
+
+/// The folder with a repository's objects. That is `git_dir` itself, unless it points elsewhere.
+pub(super) fn common_dir(git_dir: &Path) -> Result<PathBuf> {
+    if !git_dir.is_file() && !git_dir.join("commondir").exists() {
+        return Ok(git_dir.to_owned());
+    }
+    let printed = git::run(git::as_operator(git_dir).args(["rev-parse", "--git-common-dir"]), b"")?;
+    Ok(OsStr::from_bytes(printed.trim_ascii_end()).into())
 }
 
 /// A folder may have `#` in its name, so one that exists is never split.

@@ -136,7 +136,9 @@ pub struct Digest(Vec<(PathBuf, Mode, String)>);
 impl Digest {
     pub fn of(root: &Path) -> Result<String> {
         let mut digest = Self::default();
-        for entry in WalkDir::new(root) {
+        // git packs the same history into different bytes each time. The commit's ID stands for it.
+        let is_history = |entry: &DirEntry| entry.depth() == 1 && entry.file_name() == ".git";
+        for entry in WalkDir::new(root).into_iter().filter_entry(|entry| !is_history(entry)) {
             let entry = entry?;
             let (path, name) = (entry.path(), entry.path().strip_prefix(root)?);
             if entry.file_type().is_symlink() {

@@ -1,7 +1,6 @@
 //! A pull request's changes: taken from a hostile workspace, checked, and pushed.
 
 mod folder;
-mod git;
 mod walk;
 mod workspace;
 
@@ -14,8 +13,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 pub use workspace::Workspace;
 
-use self::git::Scratch;
 use crate::disclosure::json::excerpt;
+use crate::git::{self, Scratch};
 use crate::github::{Client, is_commit_id, is_ref_name};
 use crate::values::RepoName;
 use crate::workflow::Output;

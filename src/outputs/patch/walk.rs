@@ -12,8 +12,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 
 use super::folder::{Folder, Kind};
-use super::git::{self, Scratch};
 use super::workspace::{SUBMODULE, Tree};
+use crate::git::{self, Scratch};
 
 const MAX_DEPTH: usize = 64;
 const MAX_NEW_ENTRIES: usize = 100_000;

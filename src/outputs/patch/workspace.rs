@@ -13,9 +13,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::folder::{Folder, Kind};
-use super::git::{self, Scratch};
 use super::{Patch, check_size, walk};
 use crate::disclosure::json::excerpt;
+use crate::git::{self, Scratch};
 use crate::github::{is_commit_id, is_ref_name};
 use crate::workflow::Output;
 
