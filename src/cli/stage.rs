@@ -36,7 +36,8 @@ impl Args {
         let commits = parallel::each_repo(&repos, |repo| match listed[repo].sensitivity {
             Sensitivity::Sealed => Ok("sealed: never fetched".into()),
             _ => staging
-                .refresh(repo, &listed[repo].contents)
+                .current(repo, &listed[repo].contents)
+                .map(|snapshot| snapshot.commit)
                 .with_context(|| format!("cannot stage {repo}")),
         });
         let rows = repos.iter().zip(&commits);

@@ -66,10 +66,8 @@ impl Subject {
         common.source.extend(dir.map(|dir| (repo.clone(), dir.to_string_lossy().into_owned())));
         let (staging, Repo { sensitivity, contents, .. }) =
             (common.staging(state, None)?, &entry.repos[&repo]);
-        let snapshot = staging
-            .refresh(&repo, contents)
-            .and_then(|commit| staging.at(&repo, contents, &commit))
-            .with_context(|| format!("cannot stage {repo}"))?;
+        let snapshot =
+            staging.current(&repo, contents).with_context(|| format!("cannot stage {repo}"))?;
         let job = Job::new(entry, repo.clone(), *sensitivity, &request, &snapshot);
         Ok(Staged { entry: entry.clone(), request, snapshot, job })
     }

@@ -6,13 +6,14 @@
 //!
 //! ```text
 //! OWNER/NAME/COMMIT[+CONTENTS]/tree    what the enclave mounts
-//! OWNER/NAME/COMMIT[+CONTENTS]/seal
+//! OWNER/NAME/COMMIT[+CONTENTS]/seal    how damage to the tree is noticed
+//! OWNER/NAME/COMMIT[+CONTENTS]/used    an empty file, written whenever a run uses the snapshot
 //! OWNER/NAME/.newest[+CONTENTS]        a link to the snapshot of the last refresh
 //! ```
 //!
 //! `CONTENTS` is a hash of the workflow's `history`, `lfs` and `submodules`, where any is set.
 
-use std::fs;
+use std::fs::{self, File};
 use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -27,6 +28,11 @@ use crate::values::{Contents, RepoName};
 pub(super) const NEWEST: &str = ".newest";
 const TREE: &str = "tree";
 const SEAL: &str = "seal";
+const USED: &str = "used";
+/// Release 0.1.0 kept this file in place of the seal.
+const OLD_DIGEST: &str = "digest";
+/// Starts what takes the place of a commit's ID, for a folder that is no repository.
+pub(super) const FOLDER_PREFIX: &str = "folder-";
 
 pub struct Snapshots {
     path: PathBuf,
@@ -106,6 +112,10 @@ impl Snapshots {
                 fill(&root, &scratch)?
             };
             super::remove_all(&scratch)?;
+            if last_use(&folder).is_some() {
+                // The run that used the folder which this one replaces still needs it.
+                File::create(new.join(USED))?;
+            }
             tree::set_fixed_time(&root)?;
             seal::write(&root, &new.join(SEAL), &digest)
         })?;
@@ -120,16 +130,14 @@ impl Snapshots {
         })
     }
 
-    /// The commit that [`Snapshots::mark_newest`] last named, in any process.
+    /// The commit that [`Snapshots::set_newest`] last named, in any process.
     pub(super) fn newest(&self, repo: &RepoName, contents: &Contents) -> Option<String> {
         let name = fs::read_link(self.newest_link(repo, contents)).ok()?;
         commit_in(name.to_str()?).map(str::to_owned)
     }
 
-    pub(super) fn mark_newest(&self, key: Key) -> Result<()> {
-        if self.newest(key.repo, key.contents).as_deref() == Some(key.commit) {
-            return Ok(());
-        }
+    /// The link is made anew even if it is right already, because pruning goes by its age.
+    pub(super) fn set_newest(&self, key: Key) -> Result<()> {
         let link = self.newest_link(key.repo, key.contents);
         let draft = link.with_file_name(format!(".link-{:x}", getrandom::u64()?));
         symlink(key.name(), &draft)
@@ -142,6 +150,20 @@ impl Snapshots {
     }
 }
 
+impl Snapshot {
+    /// Records that a run needs this snapshot, so that it is not pruned as soon as it is superseded.
+    pub(super) fn record_use(&self) -> Result<()> {
+        let file = self.tree.with_file_name(USED);
+        File::create(&file).map(drop).with_context(|| format!("cannot write {}", file.display()))
+    }
+}
+
+/// A file whose time is that at which a run last used the snapshot in `folder`, if one ever did.
+/// Release 0.1.0 kept no such record, so its snapshots count as used when they were made.
+pub(super) fn last_use(folder: &Path) -> Option<fs::Metadata> {
+    [USED, OLD_DIGEST].into_iter().find_map(|name| folder.join(name).metadata().ok())
+}
+
 impl Key<'_> {
     /// The name of the snapshot's folder.
     fn name(&self) -> String {
@@ -152,10 +174,11 @@ impl Key<'_> {
 /// The commit in the name of a snapshot's folder. `None` for any other name.
 pub(super) fn commit_in(name: &str) -> Option<&str> {
     let commit = name.split('+').next()?;
-    let digits = commit.strip_prefix("folder-").unwrap_or(commit);
+    let digits = commit.strip_prefix(FOLDER_PREFIX).unwrap_or(commit);
     (digits.len() >= 24 && digits.bytes().all(|byte| byte.is_ascii_hexdigit())).then_some(commit)
 }
 
+/// What `contents` adds to the name of a snapshot's folder.
 fn suffix(contents: &Contents) -> String {
     if *contents == Contents::default() {
         return String::new();
@@ -166,10 +189,10 @@ fn suffix(contents: &Contents) -> String {
     format!("+{}", tree::name_for(format!("{history} {lfs} {}", names.join(" ")).as_bytes()))
 }
 
-/// Release 0.1.0 kept a file `digest` in place of the seal. If the tree still matches it, the
-/// snapshot is copied from there, since its source may no longer have the commit.
+/// The digest of a snapshot of release 0.1.0, if its tree still matches it. Such a snapshot is
+/// copied and sealed, not staged again, since its source may no longer have the commit.
 fn unsealed_digest(folder: &Path) -> Option<String> {
-    let recorded = fs::read_to_string(folder.join("digest")).ok()?;
+    let recorded = fs::read_to_string(folder.join(OLD_DIGEST)).ok()?;
     Digest::of(&folder.join(TREE)).ok().filter(|digest| *digest == recorded)
 }
 

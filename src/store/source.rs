@@ -13,18 +13,15 @@ use crate::git;
 use crate::github::{Server, Token};
 use crate::values::RepoName;
 
+/// A `reference` is a branch, a tag or a commit's ID.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Source {
     /// A folder that is no repository.
     Folder(PathBuf),
-    Local {
-        git_dir: PathBuf,
-        reference: String,
-    },
-    Remote {
-        url: String,
-        reference: String,
-    },
+    /// A repository on this machine.
+    Local { git_dir: PathBuf, reference: String },
+    /// A repository that git fetches from.
+    Remote { url: String, reference: String },
 }
 
 /// The operator's `--source` options, and the default for every other repository.
@@ -115,7 +112,7 @@ pub(super) fn common_dir(git_dir: &Path) -> Result<PathBuf> {
     Ok(OsStr::from_bytes(printed.trim_ascii_end()).into())
 }
 
-/// A folder may have `#` in its name, so one that exists is never split.
+/// Splits off `#REF`. A folder may have `#` in its name, so one that exists is never split.
 fn split(written: &str) -> (&str, Option<&str>) {
     match written.rsplit_once('#') {
         Some((location, reference)) if !Path::new(written).is_dir() => (location, Some(reference)),

@@ -1,5 +1,7 @@
 //! Gets the snapshot that a call needs: from the disk if it is there, else from the repository's
-//! source.
+//! source. To *refresh* a repository is to ask its source for the present commit, and stage that.
+//!
+//! No method's cost depends on how many other repositories there are, except [`Staging::prune`].
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Mutex;
@@ -28,14 +30,15 @@ impl Staging {
         export::resolve(&self.sources, repo)
     }
 
-    /// Stages the commit that the source is at now, and returns it.
+    /// Stages the commit that the source is at now, and returns it. If that is a new one, the
+    /// repository's older snapshots are removed, unless a run may still need them.
     pub fn refresh(&self, repo: &RepoName, contents: &Contents) -> Result<String> {
-        let commit = self.resolve(repo)?;
-        let key = Key { repo, contents, commit: &commit };
-        let snapshot = self.find_or_stage(key, Check::Finished)?;
-        self.snapshots.mark_newest(key)?;
-        lock(&self.newest).insert(repo.clone(), snapshot);
-        Ok(commit)
+        Ok(self.stage_newest(repo, contents, Check::Finished)?.commit)
+    }
+
+    /// As [`Staging::refresh`] and then [`Staging::verified`], for a command that has no run.
+    pub fn current(&self, repo: &RepoName, contents: &Contents) -> Result<Snapshot> {
+        self.stage_newest(repo, contents, Check::Intact)
     }
 
     /// The commit of the last [`Staging::refresh`] or [`Staging::last_staged`] that succeeded.
@@ -53,9 +56,10 @@ impl Staging {
         Some(commit)
     }
 
-    /// The repository at `commit`. The source is looked at only if that is not staged yet.
+    /// The repository at `commit`, for a run. The source is looked at only if that is not staged.
     pub fn at(&self, repo: &RepoName, contents: &Contents, commit: &str) -> Result<Snapshot> {
-        self.find_or_stage(Key { repo, contents, commit }, Check::Finished)
+        let snapshot = self.find_or_stage(Key { repo, contents, commit }, Check::Finished)?;
+        snapshot.record_use().map(|()| snapshot)
     }
 
     /// Checks every file of `snapshot` against its seal, and stages the same commit at the same
@@ -66,10 +70,29 @@ impl Staging {
             .with_context(|| format!("cannot replace the damaged snapshot of {repo}"))
     }
 
-    /// Removes every snapshot that is not its repository's newest, not of a commit in `keep`, and
-    /// not in use by any live process. Returns how many that was.
+    /// Lets go of the newest snapshot of each repository that `is_served` rejects, such as one
+    /// that has left the workflow. It can then be pruned.
+    pub fn retain(&self, is_served: impl Fn(&RepoName) -> bool) {
+        lock(&self.newest).retain(|repo, _| is_served(repo));
+    }
+
+    /// Removes every snapshot, except those that a live process holds, those of a commit in `keep`,
+    /// and those that a refresh within the last day found to be the newest. Returns how many went.
     pub fn prune(&self, keep: &HashSet<(RepoName, String)>) -> Result<usize> {
         self.snapshots.prune(keep)
+    }
+
+    fn stage_newest(&self, repo: &RepoName, contents: &Contents, check: Check) -> Result<Snapshot> {
+        let commit = self.resolve(repo)?;
+        let key = Key { repo, contents, commit: &commit };
+        let snapshot = self.find_or_stage(key, check)?;
+        let has_moved = self.snapshots.newest(repo, contents).as_ref() != Some(&commit);
+        self.snapshots.set_newest(key)?;
+        lock(&self.newest).insert(repo.clone(), snapshot.clone());
+        if has_moved && let Err(error) = self.snapshots.prune_superseded(repo) {
+            tracing::warn!("an old snapshot of {repo} was left behind: {error:#}");
+        }
+        Ok(snapshot)
     }
 
     fn find_or_stage(&self, key: Key, check: Check) -> Result<Snapshot> {

@@ -2,6 +2,10 @@ use std::collections::HashSet;
 use std::fs;
 use std::path::PathBuf;
 
+use nix::fcntl::AT_FDCWD;
+use nix::sys::stat::{UtimensatFlags, utimensat};
+use nix::sys::time::TimeSpec;
+
 use super::{Snapshot, Snapshots, Sources, Staging, State};
 use crate::values::{Contents, RepoName};
 
@@ -101,6 +105,27 @@ fn pruning_leaves_the_newest_the_kept_and_the_held() {
     drop(still_held);
     assert_eq!(staging.prune(&HashSet::new()).unwrap(), 2);
     assert_eq!(trees.map(|tree| tree.exists()), [false, false, false, true]);
+}
+
+#[test]
+fn the_newest_snapshot_of_a_repository_that_is_no_longer_served_goes_after_a_day() {
+    let disk = Disk::new();
+    let tree = disk.stage("file").tree;
+    let (staging, link) = (disk.process(), disk.path("state/snapshots/a/b/.newest"));
+    let age = || {
+        let (long_ago, flags) = (TimeSpec::new(1, 0), UtimensatFlags::NoFollowSymlink);
+        utimensat(AT_FDCWD, &link, &long_ago, &long_ago, flags).unwrap();
+    };
+    age();
+    staging.refresh(&repo(), PLAIN).unwrap();
+    staging.retain(|_| false);
+    assert_eq!(staging.prune(&HashSet::new()).unwrap(), 0, "the refresh is recent");
+    staging.refresh(&repo(), PLAIN).unwrap();
+    age();
+    assert_eq!(staging.prune(&HashSet::new()).unwrap(), 0, "it is held");
+    staging.retain(|_| false);
+    assert_eq!(staging.prune(&HashSet::new()).unwrap(), 1);
+    assert!(!tree.exists());
 }
 
 #[test]

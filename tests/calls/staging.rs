@@ -1,17 +1,12 @@
 use std::fs;
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpListener;
 use std::os::unix::fs::{PermissionsExt, symlink};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
-use base64::prelude::*;
 use nix::sys::signal::Signal;
 
 use crate::support::{Ran, TRUE, World, commit, eventually, finish, git, host, start};
 use crate::{REPO, asking, world, yes};
-
-const TOKEN: &str = "ghs_token_for_tests";
 
 /// Runs `pinhole try` on a Python expression about the snapshot.
 fn check(world: &World, expression: &str) -> Ran {
@@ -113,79 +108,4 @@ fn an_interrupted_staging_leaves_nothing_that_looks_finished() {
     finish(staging);
     assert!(fs::read_dir(finished.join("tree")).map_or(true, |files| files.count() == 3001));
     check(&world, "len(os.listdir()) == 3001").is(0, TRUE);
-}
-
-/// Serves `repo` over git's smart HTTP, to whoever has the token.
-fn serve(repo: &Path) -> String {
-    let (listener, repo) = (TcpListener::bind("127.0.0.1:0").unwrap(), repo.to_owned());
-    let url = format!("http://{}", listener.local_addr().unwrap());
-    let login = BASE64_STANDARD.encode(format!("x-access-token:{TOKEN}"));
-    std::thread::spawn(move || {
-        for stream in listener.incoming() {
-            let mut stream = BufReader::new(stream.unwrap());
-            let head: Vec<_> = stream
-                .by_ref()
-                .lines()
-                .map(Result::unwrap)
-                .take_while(|line| !line.is_empty())
-                .collect();
-            let length =
-                head.iter().find_map(|line| line.strip_prefix("Content-Length: ")?.parse().ok());
-            let mut body = String::new();
-            stream.by_ref().take(length.unwrap_or(0)).read_to_string(&mut body).unwrap();
-            let mut stream = stream.into_inner();
-            if !head.iter().any(|line| line.ends_with(&login)) {
-                write!(stream, "HTTP/1.0 401 No\r\nWWW-Authenticate: Basic realm=\"git\"\r\n\r\n")
-                    .unwrap();
-                continue;
-            }
-            let (kind, option) = if length.is_some() {
-                ("result", "--strict")
-            } else {
-                ("advertisement", "--advertise-refs")
-            };
-            write!(
-                stream,
-                "HTTP/1.0 200 OK\r\nContent-Type: application/x-git-upload-pack-{kind}\r\n\r\n"
-            )
-            .unwrap();
-            let mut upload = Command::new("git");
-            upload
-                .args(["upload-pack", "--stateless-rpc", option])
-                .arg(repo.join(".git"))
-                .env("GIT_PROTOCOL", "version=2");
-            stream
-                .write_all(&start(&mut upload, &body).wait_with_output().unwrap().stdout)
-                .unwrap();
-        }
-    });
-    url
-}
-
-#[test]
-fn a_url_is_fetched_with_the_token_which_goes_only_to_github_and_never_to_disk() {
-    let mut world = world("internal");
-    git(&repo(&world), &["tag", "-am", "one", "v1"]);
-    let tagged = git(&repo(&world), &["rev-parse", "HEAD"]);
-    fs::write(repo(&world).join("new"), "").unwrap();
-    commit(&repo(&world));
-    let server = serve(&repo(&world));
-    world.source(REPO, &format!("{server}/{REPO}.git#v1"));
-    world.write("home/.gitconfig", "[credential]\n\thelper = store\n");
-    let stage = |github: &str| {
-        let mut stage = world.pinhole(&["stage"]);
-        finish(start(
-            stage
-                .env("GITHUB_SERVER_URL", github)
-                .env("GH_TOKEN", TOKEN)
-                .env("GITHUB_TOKEN", "other"),
-            "",
-        ))
-    };
-    assert_eq!(stage("http://127.0.0.1:1").says("no access").code, 2);
-    assert!(stage(&server).succeeds().stdout.contains(&tagged));
-    let files = walkdir::WalkDir::new(world.path(""))
-        .into_iter()
-        .filter_map(|entry| fs::read(entry.ok()?.path()).ok());
-    assert!(!files.into_iter().any(|file| String::from_utf8_lossy(&file).contains(TOKEN)));
 }

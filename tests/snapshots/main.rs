@@ -3,16 +3,21 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod copies;
+mod damage;
+#[path = "../support/git_server.rs"]
+mod git_server;
 mod history;
 mod lfs;
 mod sources;
 mod submodules;
+mod tokens;
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use support::{Ran, World, commit, finish, start};
+use support::{Ran, World, boolean, commit, finish, request, start};
 
 const REPO: &str = "acme/billing";
 
@@ -43,6 +48,16 @@ fn staged(world: &World) -> PathBuf {
     stage(world).succeeds();
     let trees = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path().join("tree"));
     trees.filter_map(|tree| tree.canonicalize().ok()).next().unwrap()
+}
+
+/// Runs `pinhole ARGS` on a script that prints whether the Python expression `claim` is true.
+fn ask(world: &World, args: &[&str], claim: &str) -> Ran {
+    let script = format!(
+        "import os, subprocess\nos.chdir('/query/repo')\n\
+         sh = lambda line: subprocess.check_output(line, shell=True, text=True).strip()\n\
+         print(str({claim}).lower())"
+    );
+    finish(start(&mut world.pinhole(args), &request(REPO, boolean(), &script).to_string()))
 }
 
 fn add(repo: &Path, file: &str, content: &str) -> String {

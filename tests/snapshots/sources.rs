@@ -1,4 +1,5 @@
 use std::fs;
+use std::process::Command;
 
 use crate::support::{entry, finish, git, start};
 use crate::{REPO, add, count_packs, files, set_keys, stage, staged, url, world};
@@ -39,6 +40,21 @@ fn a_partial_clone_needs_its_remote_only_for_what_it_lacks() {
     stage(&world).succeeds();
     set_keys(&world, "history: true");
     assert_eq!(stage(&world).says("is a partial clone").code, 2);
+}
+
+#[test]
+fn a_small_commit_that_stands_for_billions_of_files_is_refused() {
+    let (mut world, repo) = world("history: true");
+    let mut entry = format!("100644 blob {}", git(&repo, &["rev-parse", "HEAD:README.md"]));
+    let mut tree = String::new();
+    for _ in 0..15 {
+        let listing: String = (0..10).map(|name| format!("{entry}\t{name:0250}\n")).collect();
+        tree = finish(start(Command::new("git").current_dir(&repo).arg("mktree"), &listing)).stdout;
+        entry = format!("040000 tree {tree}");
+    }
+    let commit = git(&repo, &["commit-tree", "-m", "many", &tree]);
+    world.source(REPO, &format!("{}#{commit}", repo.display()));
+    assert_eq!(stage(&world).says("has too many files").code, 2);
 }
 
 #[test]

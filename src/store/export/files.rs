@@ -15,6 +15,8 @@ use crate::values::RepoName;
 use crate::{git, progress};
 
 const MAX_LINK_BYTES: u64 = 4096;
+/// Room for about two million files. A few kB of nested trees can stand for billions.
+const MAX_LISTING_BYTES: usize = 256 << 20;
 
 pub struct Written {
     pub digest: String,
@@ -22,18 +24,33 @@ pub struct Written {
     pub submodules: Vec<(PathBuf, String)>,
 }
 
-pub fn write(objects: &Objects, root: &Path, repo: &RepoName) -> Result<Written> {
-    let list = ["ls-tree", "-r", "-t", "-z", "--full-tree", &objects.commit];
-    let listing = objects.scratch.run(&list, b"")?;
+/// git's list of every file, link, folder and submodule of the commit.
+pub fn list(objects: &Objects) -> Result<Vec<u8>> {
+    let mut git = objects.scratch.command();
+    git.args(["ls-tree", "-r", "-t", "-z", "--full-tree", &objects.commit]);
+    let listing = git::stream(&mut git, MAX_LISTING_BYTES, |_| Ok(()))?;
+    ensure!(
+        listing.len() <= MAX_LISTING_BYTES,
+        "the commit has too many files: their list takes over {} MiB",
+        MAX_LISTING_BYTES >> 20
+    );
+    Ok(listing)
+}
+
+/// Writes what [`list`] found into the empty folder `root`.
+pub fn write(objects: &Objects, listing: &[u8], root: &Path, repo: &RepoName) -> Result<Written> {
     let (mut blobs, mut submodules) = (Vec::new(), Vec::new());
     let mut folders = HashSet::from([Path::new("")]);
     // Every folder is made first and every name only once, so nothing is written through a link.
-    for record in git::records(&listing) {
+    for record in git::records(listing) {
         let (mode, id, path) = parse(record).context("git listed the tree in an unknown form")?;
-        let plain =
+        let is_plain =
             path.components().all(|part| matches!(part, Component::Normal(name) if name != ".git"));
-        let placed = path.parent().is_some_and(|parent| folders.contains(parent));
-        ensure!(plain && placed, "the commit holds a path that git itself would not check out");
+        let has_parent = path.parent().is_some_and(|parent| folders.contains(parent));
+        ensure!(
+            is_plain && has_parent,
+            "the commit holds a path that git itself would not check out"
+        );
         match mode {
             "100644" => blobs.push((Mode::File, id, path)),
             "100755" => blobs.push((Mode::Executable, id, path)),

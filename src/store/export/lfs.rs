@@ -36,7 +36,8 @@ pub fn fill(sources: &Sources, objects: &Objects, root: &Path) -> Result<()> {
         Origin::Clone(git_dir) => (store_of(git_dir)?, Ok(())),
         Origin::Url(url) => (objects.scratch.path().join("lfs"), fetch(sources, objects, url)),
     };
-    // git-lfs also fails over a file that only looks like a pointer, which is not needed here.
+    // git-lfs also tries to fetch for a file that only looks like a pointer, and then fails. So its
+    // failure counts only if content that is needed is missing.
     if pointers.iter().any(|pointer| !pointer.content_in(&store).is_file()) {
         fetched?;
         bail!(
@@ -75,7 +76,8 @@ fn store_of(git_dir: &Path) -> Result<PathBuf> {
     Ok(git_dir.join(OsStr::from_bytes(git::records(&named).next().unwrap_or(b"lfs"))))
 }
 
-/// The scratch repository has no work tree, index or `HEAD` in which to find `.lfsconfig`.
+/// Downloads the commit's LFS content into the scratch repository. That has no work tree, index or
+/// `HEAD` in which git-lfs could find `.lfsconfig`.
 fn fetch(sources: &Sources, objects: &Objects, url: &str) -> Result<()> {
     which::which("git-lfs")
         .ok()
@@ -87,7 +89,7 @@ fn fetch(sources: &Sources, objects: &Objects, url: &str) -> Result<()> {
         git.args(["-c", &format!("lfs.{setting}")]);
     }
     let fetched = git::run_untimed(git.args(["lfs", "fetch", "origin", &objects.commit]), b"");
-    // Its messages name files.
+    // git-lfs names files in its messages, and those names are private.
     let fetched = fetched.inspect_err(|error| tracing::debug!("{error:#}")).ok();
     fetched.map(drop).context("cannot fetch the content of LFS files; PINHOLE_LOG=debug says why")
 }

@@ -1,7 +1,7 @@
 //! Writes a snapshot's files from its source.
 //!
 //! Guarantees that nothing is written outside the snapshot or into the source, that no program
-//! named by the repository runs, and that no server is contacted on the repository's word.
+//! named by the repository runs, and that no server named by the repository is contacted.
 //! Relies on git's plumbing: there is no checkout, so no hook, filter or attribute applies.
 
 mod files;
@@ -18,7 +18,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use walkdir::DirEntry;
 
 use self::objects::Objects;
-use super::snapshots::Key;
+use super::snapshots::{FOLDER_PREFIX, Key};
 use super::tree::{self, Digest};
 use super::{Source, Sources, State};
 use crate::progress;
@@ -46,13 +46,14 @@ pub fn write(sources: &Sources, key: Key, root: &Path, scratch: &Path) -> Result
     let digest = export.commit(repo, commit, root, 0)?;
     if export.skipped {
         // Their names are private, and this may be a public log.
-        tracing::warn!("{repo} has submodules that it does not list, which stay empty");
+        tracing::warn!("{repo} has submodules that the workflow does not list; they stay empty");
     }
     for listed in contents.submodules.iter().filter(|listed| !export.filled.contains(listed)) {
         tracing::warn!("{listed} is not a submodule of {repo} at this commit");
     }
-    let has_grown = contents.lfs || !export.filled.is_empty();
-    if has_grown { Digest::of(root).map_err(unnamed) } else { Ok(digest) }
+    // `digest` covers the committed files alone, so anything added means reading the tree again.
+    let has_additions = contents.lfs || !export.filled.is_empty();
+    if has_additions { Digest::of(root).map_err(hide_file_name) } else { Ok(digest) }
 }
 
 /// The work on one snapshot, which may take several repositories.
@@ -82,15 +83,16 @@ impl Export<'_> {
         let objects = Objects::get(self.sources, repo, commit, with_history, self.scratch)?;
         drop(spinner);
 
+        let listing = files::list(&objects)?;
         let written = std::thread::scope(|scope| {
             let history = with_history.then(|| scope.spawn(|| history::write(&objects, root)));
-            let written = files::write(&objects, root, repo).map_err(unnamed)?;
+            let written = files::write(&objects, &listing, root, repo).map_err(hide_file_name)?;
             let history = history.map(|thread| thread.join().map_err(|_| anyhow!("it panicked")));
             history.transpose()?.transpose().context("cannot copy the history")?;
             anyhow::Ok(written)
         })?;
         if self.contents.lfs {
-            lfs::fill(self.sources, &objects, root).map_err(unnamed)?;
+            lfs::fill(self.sources, &objects, root).map_err(hide_file_name)?;
         }
 
         let is_wanted = !written.submodules.is_empty() && !self.contents.submodules.is_empty();
@@ -111,6 +113,7 @@ impl Export<'_> {
     }
 }
 
+/// Stages a folder that is no repository.
 fn copy_folder(path: &Path, key: Key, root: &Path) -> Result<String> {
     let shown = path.display();
     ensure!(
@@ -123,19 +126,22 @@ fn copy_folder(path: &Path, key: Key, root: &Path) -> Result<String> {
         );
     }
     let _spinner = progress::spinner(format!("Staging {}", key.repo));
-    tree::copy(path, root, is_not_state).map_err(unnamed)?;
-    ensure!(folder_state(path)? == key.commit, "{shown} has changed meanwhile");
+    tree::copy(path, root, is_not_state).map_err(hide_file_name)?;
+    ensure!(
+        folder_state(path)? == key.commit,
+        "{shown} has changed meanwhile, and its earlier files are not kept"
+    );
     Digest::of(root)
 }
 
 /// Takes the place of a commit's ID, for a folder that is no repository.
 fn folder_state(path: &Path) -> Result<String> {
-    Ok(format!("folder-{}", tree::fingerprint(path, is_not_state).map_err(unnamed)?))
+    Ok(format!("{FOLDER_PREFIX}{}", tree::fingerprint(path, is_not_state).map_err(hide_file_name)?))
 }
 
 /// Takes the name of a file out of an error. Names are private too, and a message may end in a
 /// public log.
-fn unnamed(error: anyhow::Error) -> anyhow::Error {
+fn hide_file_name(error: anyhow::Error) -> anyhow::Error {
     let Some(cause) = error.root_cause().downcast_ref::<std::io::Error>() else { return error };
     tracing::debug!("{error:#}");
     anyhow!("{cause}; PINHOLE_LOG=debug names the file")

@@ -86,6 +86,7 @@ impl Objects {
              --unshallow` there, or in Actions check out with `fetch-depth: 0`",
             git_dir.display()
         );
+        // A *partial* clone was made with `--filter`, and gets its missing objects on demand.
         let Some(remote) = promisor(git_dir)? else { return Ok(()) };
         self.complete(sources, git_dir, &remote, with_history).with_context(|| {
             format!(

@@ -1,7 +1,7 @@
 //! Finds which repository each submodule is.
 //!
-//! `.gitmodules` is the repository's own word, so its URLs are never contacted. One only gives an
-//! `owner/name`, which must be on the workflow's list and is fetched from that name's source.
+//! Whoever can commit can write `.gitmodules`, so its URLs are never contacted. A URL only
+//! gives an `owner/name`, which must be on the workflow's list and is fetched from its own source.
 
 use std::collections::HashMap;
 use std::ffi::OsStr;

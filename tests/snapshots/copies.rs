@@ -1,0 +1,53 @@
+//! Old snapshots go, and those that are needed stay.
+
+use std::fs::{self, File};
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
+
+use crate::support::{TRUE, World};
+use crate::{REPO, add, ask, world};
+
+/// The folder of each of the repository's snapshots in the state directory.
+fn snapshots(world: &World) -> Vec<PathBuf> {
+    let entries = fs::read_dir(world.path("state/snapshots").join(REPO)).unwrap();
+    let folders = entries.map(Result::unwrap).filter(|entry| entry.file_type().unwrap().is_dir());
+    folders.map(|entry| entry.path()).collect()
+}
+
+/// Makes it two days since a run used any snapshot.
+fn let_two_days_pass(world: &World) {
+    let then = SystemTime::now() - Duration::from_secs(48 * 3600);
+    let records = snapshots(world).into_iter().flat_map(|folder| File::open(folder.join("used")));
+    records.for_each(|record| record.set_modified(then).unwrap());
+}
+
+#[test]
+fn a_superseded_snapshot_goes_by_itself_unless_a_run_has_used_it_recently() {
+    let (world, repo) = world("");
+    let is_first = "not os.path.exists('version')";
+    ask(&world, &["call"], is_first).is(0, TRUE);
+    let try_version = |version: usize| {
+        add(&repo, "version", &version.to_string());
+        ask(&world, &["try"], &format!("sh('cat version') == '{version}'")).is(0, TRUE);
+        snapshots(&world).len()
+    };
+    assert_eq!([1, 2, 3].map(try_version), [2, 2, 2]);
+    let_two_days_pass(&world);
+    assert_eq!(try_version(4), 1);
+    ask(&world, &["call"], is_first).is(0, TRUE);
+}
+
+#[test]
+fn a_run_keeps_its_snapshot_of_a_plain_folder_which_could_not_be_staged_again() {
+    let (mut world, _) = world("");
+    let file = world.write("plain/version", "0");
+    world.source(REPO, world.path("plain").to_str().unwrap());
+    ask(&world, &["call"], "sh('cat version') == '0'").is(0, TRUE);
+    let_two_days_pass(&world);
+    for version in ["1", "22"] {
+        fs::write(&file, version).unwrap();
+        ask(&world, &["try"], &format!("sh('cat version') == '{version}'")).is(0, TRUE);
+        assert_eq!(snapshots(&world).len(), 2);
+    }
+    ask(&world, &["call"], "sh('cat version') == '0'").is(0, TRUE);
+}
