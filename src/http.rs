@@ -6,16 +6,21 @@ use url::{Host, Url};
 
 /// A client that follows no redirect, since its requests carry credentials.
 pub fn client() -> reqwest::ClientBuilder {
+    choose_cryptography();
+    reqwest::Client::builder()
+        .user_agent(concat!("pinhole/", env!("CARGO_PKG_VERSION")))
+        .redirect(reqwest::redirect::Policy::none())
+        .connect_timeout(Duration::from_secs(30))
+}
+
+/// Must come before any TLS client is made, a library's own included.
+pub fn choose_cryptography() {
     // An error means that an earlier call installed it.
     #[expect(
         deprecated,
         reason = "ring builds in seconds with a C compiler alone; it lacks post-quantum key exchange"
     )]
     let _ = rustls::crypto::ring::default_provider().install_default();
-    reqwest::Client::builder()
-        .user_agent(concat!("pinhole/", env!("CARGO_PKG_VERSION")))
-        .redirect(reqwest::redirect::Policy::none())
-        .connect_timeout(Duration::from_secs(30))
 }
 
 /// Whether `url` names this machine, so that a request to it needs neither TLS nor a proxy.

@@ -1,4 +1,4 @@
-"""Prints where the real interpreter and its standard library are."""
+"""Prints the real interpreter's path and version, and where its standard library is."""
 
 import json
 import os
@@ -15,4 +15,5 @@ library = [
     for folder in sys.path
     if os.path.isdir(folder)
 ]
-print(json.dumps({"executable": executable, "library": library}))
+version = sys.version.split()[0]
+print(json.dumps({"executable": executable, "version": version, "library": library}))

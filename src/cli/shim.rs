@@ -84,7 +84,7 @@ impl Run {
             Some(root) => (root.clone(), Some(rootfs::occupy(&root)?), None),
             None => {
                 let state = common.state()?;
-                let pool = Pool::open(
+                let pool = Pool::for_leases(
                     &state,
                     &self.host.root.recipe(),
                     launch.task.engine(),

@@ -1,3 +1,4 @@
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
@@ -23,10 +24,12 @@ impl Args {
     pub fn run(self, common: &Common) -> Result<bool> {
         let (workflow, state) = (common.workflow()?, common.state()?);
         for entry in workflow.entries.iter().filter(|_| self.snapshots.is_none()) {
-            for repo in entry.repos.values().filter(|repo| !repo.is_sealed()) {
+            let served = entry.repos.values().filter(|repo| !repo.is_sealed());
+            let classes: HashSet<_> = served.map(|repo| repo.sensitivity.into()).collect();
+            if !classes.is_empty() {
                 let engine = entry.agent.as_ref().map(|agent| agent.engine);
-                Pool::open(&state, &self.root.recipe(), engine, &entry.tools)?
-                    .stock(repo.sensitivity.into(), 1)?;
+                let pool = Pool::open(&state, &self.root.recipe(), engine, &entry.tools)?;
+                classes.into_iter().try_for_each(|class| pool.stock(class, 1))?;
             }
         }
 

@@ -119,15 +119,17 @@ impl Launcher for Native {
             pool.stock(sensitivity.into(), count)?;
         }
         let slot = |_| {
+            let lease = pool.lease(sensitivity.into())?;
+            let digest = lease.digest.clone();
             let slot = NativeSlot {
                 state: Arc::clone(&self.state),
-                lease: pool.lease(sensitivity.into())?,
+                lease,
                 credentials: credentials.clone(),
                 allow_unlimited: self.host.allow_unlimited,
                 low_priority: self.host.low_priority,
                 show_stderr: self.show_stderr,
             };
-            Ok(Slot::new(sensitivity, pool.digest()?, slot))
+            Ok(Slot::new(sensitivity, digest, slot))
         };
         (0..count).map(slot).collect()
     }

@@ -1,19 +1,34 @@
 //! Private copies of a root file system.
 //!
 //! Opens of a shared file are a channel, so each live enclave has a copy to itself. The original
-//! serves no repository.
+//! serves no repository. Guarantees that a leased copy is whole, on the disk and in nobody else's
+//! use, and that a copy which has served a metered repository never serves an unmetered one.
+//! Relies on `flock`, and on [`seal`] to notice damage.
+//!
+//! ```text
+//! rootfs/KEY.lock                shared by every process that has the pool open
+//! rootfs/KEY/original            beside it original.seal, and original.building
+//! rootfs/KEY/metered-0           beside it metered-0.seal, .lease and .occupied
+//! ```
 
-use std::fs::{self, File};
+use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::SystemTime;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
-use super::{Inventory, Recipe};
+use super::builder::{Root, copy_root};
+use super::recipe::Plan;
+use super::{Inventory, Recipe, unused};
 use crate::disclosure::Sensitivity;
 use crate::progress;
-use crate::store::tree::{self, Digest};
-use crate::store::{State, make_once, open_lock};
+use crate::store::tree::Digest;
+use crate::store::{State, make_intact, open_lock, remove_all, seal};
 use crate::values::{Engine, Tools};
+
+/// Held by every process that writes a pool's original, the helper processes of a build included.
+pub(super) const BUILD_LOCK: &str = "original.building";
 
 /// A copy never changes class: what a metered enclave leaves in the page cache is private.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -23,11 +38,23 @@ pub enum Class {
 }
 
 #[derive(Clone)]
-pub struct Pool(PathBuf);
+pub struct Pool {
+    folder: PathBuf,
+    /// Absent in a process that was only told the pool's path.
+    opened: Option<Arc<Opened>>,
+}
+
+struct Opened {
+    plan: Plan,
+    /// Keeps the pool from being removed as unused.
+    _in_use: File,
+}
 
 /// The use of one copy, until this is dropped or its process dies.
 pub struct Lease {
     pub root: PathBuf,
+    /// Of the copy's contents.
+    pub digest: String,
     _lock: File,
 }
 
@@ -39,85 +66,167 @@ pub fn occupy(root: &Path) -> Result<File> {
     Ok(lock)
 }
 
+/// Locks a copy, unless it is leased or the enclave of a broker that has died is still in it.
+pub(super) fn try_reserve(copy: &Path) -> Result<Option<File>> {
+    let lock = open_lock(&copy.with_extension("lease"))?;
+    let occupant = open_lock(&copy.with_extension("occupied"))?;
+    match lock.try_lock().and_then(|()| occupant.try_lock()) {
+        Ok(()) => Ok(Some(lock)),
+        Err(TryLockError::WouldBlock) => Ok(None),
+        Err(error) => Err(error).context("cannot lock a root file system"),
+    }
+}
+
 impl From<Sensitivity> for Class {
     fn from(sensitivity: Sensitivity) -> Self {
         if sensitivity.is_metered() { Self::Metered } else { Self::Unmetered }
     }
 }
 
+impl Class {
+    pub(super) fn prefix(self) -> &'static str {
+        if self == Self::Metered { "metered-" } else { "unmetered-" }
+    }
+}
+
 impl Pool {
-    /// The pool for scripts, or for one engine. It is built on first use.
+    /// The pool for scripts, or for one engine. Its original is built if it is missing or damaged.
     pub fn open(
         state: &State,
         recipe: &Recipe,
         engine: Option<Engine>,
         tools: &Tools,
     ) -> Result<Self> {
-        anyhow::ensure!(
-            *tools == Tools::default(),
-            "only the default root file system can be built"
-        );
-        let pool = Self(state.path().join("rootfs").join(recipe.key(engine)?));
-        make_once(&pool.0, |folder| {
-            let _spinner = progress::spinner("Building the root file system");
-            let root = folder.join("original");
-            tree::make_folder(&root)?;
-            recipe.build(engine, &root)?;
-            Ok(fs::write(folder.join("digest"), Digest::of(&root)?)?)
-        })
-        .context("cannot build the root file system")?;
-        Ok(pool)
+        let pool = Self::for_leases(state, recipe, engine, tools)?;
+        pool.make_original().map(|()| pool)
     }
 
-    /// A pool that [`Pool::open`] has built, in this process or another.
-    pub fn at(path: PathBuf) -> Self {
-        Self(path)
+    /// As [`Pool::open`], but leaves the original unchecked until a lease has to copy it.
+    pub fn for_leases(
+        state: &State,
+        recipe: &Recipe,
+        engine: Option<Engine>,
+        tools: &Tools,
+    ) -> Result<Self> {
+        let plan = Plan::new(recipe, engine, tools)?;
+        let folder = state.folder("rootfs")?.join(plan.key()?);
+        let in_use = open_lock(&folder.with_extension("lock"))?;
+        in_use.lock_shared()?;
+        note_use(&in_use)?;
+        std::fs::create_dir_all(&folder)
+            .with_context(|| format!("cannot make {}", folder.display()))?;
+        Ok(Self { folder, opened: Some(Arc::new(Opened { plan, _in_use: in_use })) })
+    }
+
+    /// A pool that another process has open.
+    pub fn at(folder: PathBuf) -> Self {
+        Self { folder, opened: None }
     }
 
     pub fn path(&self) -> &Path {
-        &self.0
+        &self.folder
     }
 
     pub fn original(&self) -> PathBuf {
-        self.0.join("original")
+        self.folder.join("original")
     }
 
     pub fn inventory(&self) -> Result<Inventory> {
-        Ok(Inventory { python: "3".into(), ..Inventory::default() })
+        self.make_original()?;
+        Inventory::of(&Root::at(&self.original())?, self.plan()?.notable_programs())
     }
 
     pub fn digest(&self) -> Result<String> {
-        Ok(fs::read_to_string(self.0.join("digest"))?)
+        seal::digest(&seal_of(&self.original())).context("the root file system is damaged")
     }
 
-    /// Makes copies for `live` enclaves and a spare. It counts copies, not free ones: how long this
-    /// takes is visible, and must not depend on how long an earlier enclave takes to die.
+    /// Makes copies for `live` enclaves and a spare, and lets go of others that have long been idle.
+    /// It counts copies, not free ones: how long this takes is visible, and must not depend on how
+    /// long an earlier enclave takes to die.
     pub fn stock(&self, class: Class, live: usize) -> Result<()> {
-        (0..=live).try_for_each(|index| self.make_copy(&self.copy(class, index)))
+        for copy in (0..=live).map(|index| self.copy(class, index)) {
+            note_use(&open_lock(&copy.with_extension("lease"))?)?;
+            self.make_copy(&copy, Path::exists)?;
+        }
+        unused::shrink_in_background(&self.folder, class);
+        Ok(())
     }
 
-    /// Takes the first copy that is free, and makes another if none is.
+    /// Takes the first copy that is free. One that is missing or damaged is made again.
     pub fn lease(&self, class: Class) -> Result<Lease> {
         let mut index = 0;
         loop {
             let root = self.copy(class, index);
-            let lock = open_lock(&root.with_extension("lease"))?;
-            // The enclave of a broker that has died may still be in the copy.
-            let occupant = open_lock(&root.with_extension("occupied"))?;
-            match lock.try_lock().and_then(|()| occupant.try_lock()) {
-                Ok(()) => return self.make_copy(&root).map(|()| Lease { root, _lock: lock }),
-                Err(fs::TryLockError::WouldBlock) => index += 1,
-                Err(error) => return Err(error).context("cannot lease a root file system"),
+            if let Some(lock) = try_reserve(&root)? {
+                note_use(&lock)?;
+                // An original that was built again may differ from the one that was copied.
+                let digest = || seal::digest(&seal_of(&root));
+                self.make_copy(&root, |root| digest() == self.digest().ok() && is_intact(root))?;
+                let digest = digest().context("the root file system is damaged")?;
+                return Ok(Lease { root, digest, _lock: lock });
             }
+            index += 1;
         }
     }
 
     fn copy(&self, class: Class, index: usize) -> PathBuf {
-        let class = if class == Class::Metered { "metered" } else { "unmetered" };
-        self.0.join(format!("{class}-{index}"))
+        self.folder.join(format!("{}{index}", class.prefix()))
     }
 
-    fn make_copy(&self, root: &Path) -> Result<()> {
-        make_once(root, |folder| tree::copy(&self.original(), folder, |_| true))
+    fn plan(&self) -> Result<&Plan> {
+        Ok(&self.opened.as_ref().context("this process did not open the pool")?.plan)
     }
+
+    fn make_original(&self) -> Result<()> {
+        let original = self.original();
+        if is_intact(&original) {
+            return Ok(());
+        }
+        let _spinner = progress::spinner("Building the root file system");
+        unused::remove_forgotten_pools(&self.folder);
+        let build_lock = open_lock(&self.folder.join(BUILD_LOCK))?;
+        build_lock.lock()?;
+        let built = replace(&original, is_intact, |folder| {
+            self.plan()?.build(folder, &build_lock)?;
+            Digest::of(folder)
+        });
+        built.context("cannot build the root file system")
+    }
+
+    fn make_copy(&self, copy: &Path, will_do: impl Fn(&Path) -> bool) -> Result<()> {
+        if will_do(copy) {
+            return Ok(());
+        }
+        self.make_original()?;
+        let copied = replace(copy, will_do, |folder| {
+            copy_root(&self.original(), folder)?;
+            ensure!(is_intact(&self.original()), "the original was changed meanwhile");
+            self.digest()
+        });
+        copied.context("cannot copy the root file system")
+    }
+}
+
+/// Makes and seals `root`, unless it `will_do`. `fill` gives the digest of what it has written.
+fn replace(
+    root: &Path,
+    will_do: impl Fn(&Path) -> bool,
+    fill: impl FnOnce(&Path) -> Result<String>,
+) -> Result<()> {
+    let damaged =
+        make_intact(root, will_do, |folder| seal::write(folder, &seal_of(root), &fill(folder)?))?;
+    damaged.map_or(Ok(()), |old| remove_all(&old))
+}
+
+fn is_intact(root: &Path) -> bool {
+    seal::is_intact(root, &seal_of(root))
+}
+
+pub(super) fn seal_of(root: &Path) -> PathBuf {
+    root.with_extension("seal")
+}
+
+/// A lock file's modification time is when its pool or copy was last wanted.
+fn note_use(lock: &File) -> Result<()> {
+    lock.set_modified(SystemTime::now()).context("cannot write to the state directory")
 }

@@ -1,24 +1,24 @@
-//! Builds an enclave's root file system from the host's own programs, after `bundles/rootfs.toml`.
+//! What goes into a root, and in which order.
 
-use std::collections::{BTreeMap, HashMap};
-use std::ffi::OsStr;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
-use std::io::{Read, Write};
-use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result, ensure};
-use serde::Deserialize;
+use anyhow::{Context, Result, bail, ensure};
 
+use super::builder::{Builder, Root, copy_root, remove};
+use super::host::{self, CONTENTS, CONTENTS_TOML};
+use super::image::Image;
+use super::python::{HostPython, RootPython, WORKER};
+use super::{libraries, packages};
 use crate::engine;
 use crate::store::tree;
-use crate::values::Engine;
+use crate::values::{Engine, Tools};
 
-const CONTENTS: &str = include_str!("../../bundles/rootfs.toml");
-const DESCRIBE_PYTHON: &str = include_str!("../../bundles/python/describe.py");
-const COMPILE_PYTHON: &str = include_str!("../../bundles/python/compile.py");
-const MOUNT_POINTS: [&str; 6] = ["proc", "dev", "tmp", "query", "awf/seed", "home/agent"];
+/// Every enclave mounts other file systems over these folders.
+const MOUNT_POINTS: [&str; 4] = ["/proc", "/dev", "/tmp", "/query"];
+/// An agent's enclave does over these too.
+const AGENT_MOUNT_POINTS: [&str; 2] = ["/awf/seed", "/home/agent"];
 
 /// The operator's say in what the root file system holds.
 #[derive(Clone, Debug, Default)]
@@ -29,214 +29,168 @@ pub struct Recipe {
     pub rootfs: Option<PathBuf>,
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "kebab-case", deny_unknown_fields)]
-struct Contents {
-    required: Vec<String>,
-    optional: Vec<String>,
-    libraries: Vec<String>,
-    data: Vec<PathBuf>,
-    python_excludes: Vec<String>,
-    links: BTreeMap<PathBuf, PathBuf>,
-    files: BTreeMap<PathBuf, String>,
+/// All that one root is built from: the operator's recipe, the workflow's tools, and the engine.
+pub struct Plan {
+    base: Base,
+    /// Each program's name, and its path on the host. An image may have one that the host lacks.
+    programs: BTreeMap<String, Option<PathBuf>>,
+    packages: Vec<String>,
+    with: Vec<PathBuf>,
+    engine: Option<Engine>,
 }
 
-/// What `describe.py` prints.
-#[derive(Deserialize)]
-struct Python {
-    executable: PathBuf,
-    /// Each folder of the library, and its place below the installation's prefix.
-    library: Vec<(PathBuf, PathBuf)>,
+/// What a root starts from.
+enum Base {
+    Host,
+    Folder(PathBuf),
+    Image(Image),
 }
 
-impl Recipe {
-    /// Changes when the result of [`Recipe::build`] would.
-    pub(super) fn key(&self, engine: Option<Engine>) -> Result<String> {
-        let base = self.rootfs.clone().map_or_else(python, Ok)?;
-        let mut inputs = format!("{CONTENTS}{COMPILE_PYTHON}{engine:?}");
-        for path in [base].into_iter().chain(self.extras(engine)?.into_iter().map(|(from, _)| from))
-        {
+impl Plan {
+    pub fn new(recipe: &Recipe, engine: Option<Engine>, tools: &Tools) -> Result<Self> {
+        tools.packages.iter().try_for_each(|requirement| packages::check(requirement))?;
+        let base = match (&recipe.rootfs, &tools.image) {
+            (None, None) => Base::Host,
+            (Some(folder), None) => Base::Folder(folder.clone()),
+            (None, Some(reference)) => Base::Image(Image::pin(reference)?),
+            (Some(_), Some(_)) => bail!("the workflow names an `image`, so leave out --rootfs"),
+        };
+        let mut programs = BTreeMap::new();
+        if matches!(base, Base::Host) {
+            programs.extend(host::usual_tools().map(|(name, path)| (name, Some(path))));
+        }
+        for name in &tools.programs {
+            let is_name = Path::new(name).file_name().is_some_and(|last| last == name.as_str());
+            ensure!(is_name, "`programs` takes names, and {name:?} is not one; see --with");
+            let found = which::which(name).ok();
+            ensure!(found.is_some() || !matches!(base, Base::Host), missing(name));
+            programs.insert(name.clone(), found);
+        }
+        let with = recipe.with.iter().map(std::path::absolute).collect::<Result<_, _>>()?;
+        Ok(Self { base, programs, packages: tools.packages.clone(), with, engine })
+    }
+
+    /// Names the root. It changes when the plan does, or a file of the host that the plan names.
+    pub fn key(&self) -> Result<String> {
+        let Self { base, programs, packages, with, engine } = self;
+        let mut inputs = format!("{CONTENTS_TOML}{WORKER}{engine:?}{programs:?}{packages:?}");
+        let mut paths: Vec<_> = programs.values().flatten().chain(with).cloned().collect();
+        paths.extend(self.engine_parts()?.into_iter().map(|(from, _)| from));
+        match base {
+            Base::Host => paths.push(HostPython::on_path()?),
+            Base::Folder(folder) => paths.push(folder.clone()),
+            Base::Image(image) => inputs += image.digest(),
+        }
+        for path in paths {
             inputs += &tree::fingerprint(&path, |_| true)
                 .with_context(|| format!("cannot read {}", path.display()))?;
         }
         Ok(tree::name_for(inputs.as_bytes()))
     }
 
-    pub(super) fn build(&self, engine: Option<Engine>, root: &Path) -> Result<()> {
-        let contents: Contents = toml::from_str(CONTENTS)?;
-        let mut builder = Builder { root, linked: Vec::new(), placed: HashMap::new() };
-        match &self.rootfs {
-            Some(base) => tree::copy(base, root, |_| true)?,
-            None => builder.add_base(&contents)?,
-        }
-        for (from, to) in self.extras(engine)? {
-            builder.add(&from, &to, &[])?;
-            if from.is_file() && tree::is_executable(&from.metadata()?) {
-                builder
-                    .link(&Path::new("usr/bin").join(to.file_name().unwrap_or_default()), &to)?;
+    /// The programs that are worth telling an asker about, if the root has them.
+    pub fn notable_programs(&self) -> BTreeSet<String> {
+        let with = self.with.iter().filter_map(|path| path.file_name()?.to_str().map(String::from));
+        CONTENTS.tools.iter().chain(self.programs.keys()).cloned().chain(with).collect()
+    }
+
+    /// Fills the empty `folder`. Every process that writes there holds `build_lock`.
+    pub fn build(&self, folder: &Path, build_lock: &File) -> Result<()> {
+        let root = Root::at(folder)?;
+        self.refuse_hidden_paths(&root)?;
+        let mut builder = Builder::new(&root);
+        match &self.base {
+            Base::Host => host::add_base(&mut builder, build_lock)?,
+            Base::Folder(base) => copy_root(base, folder)?,
+            Base::Image(image) => {
+                let unpacked = image.unpack(&root).and_then(|()| RootPython::find(&root));
+                unpacked.with_context(|| format!("cannot use the image {image}"))?;
             }
         }
-        let engines = engine.map(engine::libraries).unwrap_or_default();
-        builder.add_libraries(&[contents.libraries, engines].concat())?;
-        for point in MOUNT_POINTS {
-            tree::make_folders(&builder.inside(Path::new(point))?)?;
+        // Again, since a link in an image or a folder may lead to one of those places.
+        self.refuse_hidden_paths(&root)?;
+        for point in MOUNT_POINTS.iter().chain(&AGENT_MOUNT_POINTS) {
+            // A link in this place would have the host mount something elsewhere.
+            if matches!(self.base, Base::Image(_)) {
+                remove(&root.entry(point)?)?;
+            }
+            tree::make_folders(&root.resolve(point)?)?;
         }
-        engine.map_or(Ok(()), |engine| engine::finish(engine, root))
+        let is_foreign = !matches!(self.base, Base::Host);
+        if !self.packages.is_empty() {
+            packages::install(&root, &self.packages, is_foreign, build_lock)
+                .context("cannot install `packages`")?;
+        }
+        self.add_from_host(&mut builder)?;
+
+        let mut by_name = CONTENTS.libraries.clone();
+        by_name.extend(self.engine.map(engine::libraries).unwrap_or_default());
+        if !self.packages.is_empty() && !is_foreign {
+            by_name.extend(CONTENTS.wheel_libraries.clone());
+        }
+        let image_glibc = libraries::glibc(&root).filter(|_| matches!(self.base, Base::Image(_)));
+        libraries::add(&mut builder, &by_name)?;
+        image_glibc.map_or(Ok(()), |has| libraries::check_glibc(&builder.copied, has))?;
+        self.engine.map_or(Ok(()), |engine| engine::finish(engine, root.folder()))
+    }
+
+    fn add_from_host(&self, builder: &mut Builder) -> Result<()> {
+        let root = builder.root;
+        let mut git = root.which("git").map(|path| root.canonical(path)).transpose()?;
+        for path in &self.with {
+            builder.add(path, path, &[])?;
+            if path.is_file() && tree::is_executable(&path.metadata()?) {
+                let name = path.file_name().unwrap_or_default();
+                root.link(Path::new("/usr/bin").join(name), path)?;
+                if name == "git" {
+                    git = Some(path.canonicalize()?);
+                }
+            }
+        }
+        let mut added = Vec::new();
+        for (name, path) in self.programs.iter().filter(|(name, _)| root.which(name).is_none()) {
+            let path = path.as_ref().with_context(|| missing(name))?;
+            builder.add(path, &host::place(name), &[])?;
+            added.push(path);
+            if name == "git" {
+                git = Some(path.canonicalize()?);
+            }
+        }
+        added.into_iter().try_for_each(|path| host::connect_interpreter(root, path))?;
+        git.map_or(Ok(()), |installed| host::configure_git(root, &installed))?;
+
+        for (from, to) in self.engine_parts()? {
+            // An engine may be run on the host to unpack itself, so it must not be an image's file.
+            remove(&root.entry(&to)?)?;
+            builder.add(&from, &to, &[])?;
+            root.link(Path::new("/usr/bin").join(to.file_name().unwrap_or_default()), &to)?;
+        }
+        Ok(())
+    }
+
+    fn refuse_hidden_paths(&self, root: &Root) -> Result<()> {
+        let for_agent = AGENT_MOUNT_POINTS.iter().filter(|_| self.engine.is_some());
+        for point in MOUNT_POINTS.iter().chain(for_agent) {
+            for path in &self.with {
+                ensure!(
+                    !root.canonical(path)?.starts_with(point),
+                    "--with {} would be hidden, since an enclave has a {point} of its own; \
+                     move it elsewhere",
+                    path.display()
+                );
+            }
+        }
+        Ok(())
     }
 
     /// Each path on the host, and its path inside.
-    fn extras(&self, engine: Option<Engine>) -> Result<Vec<(PathBuf, PathBuf)>> {
-        let mut extras = Vec::new();
-        for path in &self.with {
-            let path = std::path::absolute(path)?;
-            extras.push((path.clone(), path));
-        }
-        if let Some(engine) = engine {
-            extras.push((std::env::current_exe()?, "/usr/bin/pinhole".into()));
-            extras.extend(engine::parts(engine)?);
-        }
-        Ok(extras)
+    fn engine_parts(&self) -> Result<Vec<(PathBuf, PathBuf)>> {
+        let Some(engine) = self.engine else { return Ok(Vec::new()) };
+        Ok([vec![(std::env::current_exe()?, host::place("pinhole"))], engine::parts(engine)?]
+            .concat())
     }
 }
 
-fn python() -> Result<PathBuf> {
-    which::which("python3").ok().context("python3 is not on PATH; install it, or pass --rootfs DIR")
-}
-
-struct Builder<'a> {
-    root: &'a Path,
-    /// Host files whose shared libraries are needed.
-    linked: Vec<PathBuf>,
-    /// Where each program went, by inode: some hosts have all of coreutils in one file.
-    placed: HashMap<(u64, u64), PathBuf>,
-}
-
-impl Builder<'_> {
-    fn add_base(&mut self, contents: &Contents) -> Result<()> {
-        // `python3` may be a wrapper script or a virtual environment, so it is asked where it is.
-        let described = output(Command::new(python()?).args(["-I", "-S", "-c", DESCRIBE_PYTHON]))?;
-        let python: Python =
-            serde_json::from_str(&described).context("python3 did not describe itself")?;
-        self.add(&python.executable, Path::new("usr/bin/python3"), &[])?;
-        for (folder, place) in &python.library {
-            self.add(folder, &Path::new("usr").join(place), &contents.python_excludes)?;
-        }
-        let mut compile = Command::new(&python.executable);
-        output(
-            compile
-                .env_clear()
-                .env("PYTHONHASHSEED", "0")
-                .args(["-S", "-B", "-c", COMPILE_PYTHON])
-                .arg(self.root),
-        )?;
-
-        for name in contents.required.iter().chain(&contents.optional) {
-            match which::which_in(name, Some("/usr/bin:/bin"), "/").or_else(|_| which::which(name))
-            {
-                Ok(program) => self.add_program(&program, &Path::new("usr/bin").join(name))?,
-                Err(_) => {
-                    ensure!(!contents.required.contains(name), "{name} is not on PATH; install it")
-                }
-            }
-        }
-        for path in contents.data.iter().filter(|path| path.exists()) {
-            self.add(path, path, &[])?;
-        }
-        for (path, text) in &contents.files {
-            tree::make_file(&self.prepare(path)?, false)?.write_all(text.as_bytes())?;
-        }
-        contents.links.iter().try_for_each(|(path, target)| self.link(path, target))
-    }
-
-    fn add_program(&mut self, from: &Path, to: &Path) -> Result<()> {
-        let status = from.metadata()?;
-        match self.placed.get(&(status.dev(), status.ino())) {
-            Some(first) => self.link(to, &Path::new("/").join(first)),
-            None => {
-                self.placed.insert((status.dev(), status.ino()), to.to_owned());
-                self.add(from, to, &[])
-            }
-        }
-    }
-
-    /// Copies a file or folder, less the names in it that start with one of `excludes`.
-    fn add(&mut self, from: &Path, to: &Path, excludes: &[String]) -> Result<()> {
-        let target = self.prepare(to)?;
-        if from.is_dir() {
-            return tree::copy(from, &target, |entry| {
-                let name = entry.file_name().to_string_lossy();
-                let kept = !excludes.iter().any(|start| name.starts_with(start));
-                if kept && entry.file_type().is_file() && is_elf(entry.path()) {
-                    self.linked.push(entry.path().to_owned());
-                }
-                kept
-            });
-        }
-        if is_elf(from) {
-            self.linked.push(from.canonicalize()?);
-        }
-        if target.symlink_metadata().is_ok() { Ok(()) } else { tree::copy_file(from, &target) }
-    }
-
-    /// Puts every library beside libc, where the loader looks without a cache.
-    fn add_libraries(&mut self, opened_by_name: &[String]) -> Result<()> {
-        if self.linked.is_empty() {
-            return Ok(());
-        }
-        // The status is of no use: it is 1 if any file is linked statically.
-        let listing = Command::new("ldd").args(&self.linked).output().context("cannot run ldd")?;
-        let mut libraries = BTreeMap::new();
-        for line in String::from_utf8_lossy(&listing.stdout).lines() {
-            let Some((found, _address)) = line.trim().rsplit_once(" (0x") else { continue };
-            let (name, path) = found.split_once(" => ").unwrap_or((found, found));
-            if path.starts_with('/') {
-                libraries.entry(PathBuf::from(name)).or_insert_with(|| PathBuf::from(path));
-            }
-        }
-        let is_libc = |name: &&PathBuf| name.to_string_lossy().starts_with("libc.");
-        let Some(home) = libraries.keys().find(is_libc).and_then(|libc| libraries[libc].parent())
-        else {
-            return Ok(());
-        };
-        let optional =
-            opened_by_name.iter().map(|name| home.join(name)).filter(|path| path.exists());
-        // The loader's own name is absolute, so joining leaves it where programs expect it.
-        let needed = libraries.iter().map(|(name, path)| (path.clone(), home.join(name)));
-        needed
-            .chain(optional.map(|path| (path.clone(), path)))
-            .try_for_each(|(from, to)| self.add(&from, &to, &[]))
-    }
-
-    fn link(&self, path: &Path, target: &Path) -> Result<()> {
-        let path = self.prepare(path)?;
-        if path.symlink_metadata().is_ok() { Ok(()) } else { Ok(symlink(target, path)?) }
-    }
-
-    /// Where `path` goes, with the folders above it made.
-    fn prepare(&self, path: &Path) -> Result<PathBuf> {
-        let folder = self.inside(path.parent().unwrap_or(path))?;
-        tree::make_folders(&folder)?;
-        Ok(folder.join(path.file_name().unwrap_or(OsStr::new(""))))
-    }
-
-    /// Resolves links as the enclave will, so that an absolute one in `--rootfs` cannot lead to the host.
-    fn inside(&self, path: &Path) -> Result<PathBuf> {
-        Ok(safe_path::scoped_join(self.root, path)?)
-    }
-}
-
-fn is_elf(path: &Path) -> bool {
-    let mut magic = [0; 4];
-    File::open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok()
-        && magic == *b"\x7fELF"
-}
-
-fn output(command: &mut Command) -> Result<String> {
-    let output = command.stdin(Stdio::null()).output().context("cannot run python3")?;
-    ensure!(
-        output.status.success(),
-        "python3 failed: {}",
-        String::from_utf8_lossy(&output.stderr).trim()
-    );
-    Ok(String::from_utf8(output.stdout)?)
+fn missing(program: &str) -> String {
+    format!("`programs` names {program}, which is not on PATH; install it")
 }

@@ -21,7 +21,7 @@ pub mod tree;
 
 pub use ledger::{Account, Admission, CallId, Ledger, OpenTurn, Permit, Statement, View};
 pub use log::{Line, Log};
-pub use once::{make_intact, make_once};
+pub use once::make_intact;
 pub use proposals::Proposals;
 pub use snapshots::{Snapshot, Snapshots};
 pub use source::{Source, Sources};

@@ -21,14 +21,9 @@ pub(super) const DAMAGED: &str = ".damaged-";
 /// Up to this many files and folders are flushed one by one.
 const FEW_ENTRIES: usize = 32;
 
-/// Makes the folder `target` unless it exists. `make` fills the empty folder that it is given.
-pub fn make_once(target: &Path, make: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
-    make_intact(target, Path::exists, make).map(drop)
-}
-
-/// As [`make_once`], but also replaces a `target` that `is_intact` rejects.
+/// Makes the folder `target` unless `is_intact` accepts it. `make` fills an empty folder.
 ///
-/// The damaged folder is only moved aside, since another process may be reading it. Its new path
+/// A damaged folder is only moved aside, since another process may be reading it. Its new path
 /// is returned, for the caller to remove when that is safe.
 pub fn make_intact(
     target: &Path,
@@ -95,7 +90,7 @@ mod tests {
             fs::write(folder.join("half"), "")?;
             anyhow::bail!("no more")
         };
-        assert!(make_once(&target, failing).is_err());
+        assert!(make_intact(&target, Path::exists, failing).is_err());
         assert!(!target.exists() && !parent.path().join(UNFINISHED).exists());
     }
 
@@ -103,7 +98,8 @@ mod tests {
     fn a_damaged_folder_is_replaced_once_and_kept_for_its_readers() {
         let parent = tempfile::tempdir().unwrap();
         let target = parent.path().join("copy");
-        make_once(&target, |folder| Ok(fs::write(folder.join("old"), "")?)).unwrap();
+        make_intact(&target, Path::exists, |folder| Ok(fs::write(folder.join("old"), "")?))
+            .unwrap();
         let made = AtomicUsize::new(0);
         let make = |folder: &Path| {
             made.fetch_add(1, Ordering::Relaxed);

@@ -76,11 +76,11 @@ fn without_landlock_seccomp_or_namespaces_nothing_runs() {
 
 #[test]
 fn the_operator_can_add_to_the_root_file_system_or_bring_one() {
-    let shim = Shim::new("import os\nprint('true' if os.system('git --version >&2') == 0 else 0)");
+    let shim = Shim::new("import os\nprint('true' if os.system('gzip -V >&2') == 0 else 0)");
     // This test's pools are of no use to others.
     fs::remove_file(shim.world.path("state/rootfs")).unwrap();
-    let git = which::which("git").unwrap();
-    finish(shim.start(&["--with", git.to_str().unwrap()])).is(0, TRUE);
+    let gzip = which::which("gzip").unwrap();
+    finish(shim.start(&["--with", gzip.to_str().unwrap()])).is(0, TRUE);
 
     let pools = fs::read_dir(shim.world.path("state/rootfs")).unwrap();
     let built =
