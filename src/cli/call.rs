@@ -3,6 +3,7 @@ use anyhow::{Context, Result};
 use super::metered::Metered;
 use super::options::Common;
 use super::output;
+use super::remote::RemoteArgs;
 use super::request::RequestArgs;
 use crate::disclosure::Kind;
 use crate::stop::Stop;
@@ -12,11 +13,20 @@ pub struct Args {
     #[command(flatten)]
     request: RequestArgs,
     #[command(flatten)]
+    remote: RemoteArgs,
+    #[command(flatten)]
     metered: Metered,
 }
 
 impl Args {
     pub fn run(self, common: &Common) -> Result<bool> {
+        if let Some(url) = &self.remote.remote {
+            if self.metered.cap.is_some() || common.run.is_some() {
+                tracing::warn!("a service chooses the run and the cap, so yours have no effect");
+            }
+            self.request.require_repo()?;
+            return self.remote.call(url, self.request.read()?);
+        }
         let workflow = common.workflow()?;
         self.request.require_repo()?;
         let request = self.request.read()?;

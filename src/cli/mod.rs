@@ -16,6 +16,7 @@ mod metered;
 mod options;
 mod output;
 mod quote;
+mod remote;
 mod replay;
 mod report;
 mod request;

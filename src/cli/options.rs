@@ -140,7 +140,7 @@ fn source(written: &str) -> Result<(RepoName, String)> {
     Ok((repo.trim().parse().map_err(|problem: String| anyhow!(problem))?, place.to_owned()))
 }
 
-fn http_url(written: &str) -> Result<Url, &'static str> {
+pub fn http_url(written: &str) -> Result<Url, &'static str> {
     let url = Url::parse(written).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     url.ok_or("expected a URL that starts with https:// or http://")
 }

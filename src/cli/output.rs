@@ -7,7 +7,6 @@ use std::io::{self, IsTerminal, Write};
 
 use anstyle::AnsiColor;
 
-use crate::disclosure::Reply;
 use crate::terminal;
 
 pub const PLAIN: Style = Style(anstyle::Style::new());
@@ -64,7 +63,7 @@ pub fn data(line: impl Display) -> io::Result<()> {
 }
 
 /// Prints a reply. A pipe or a file gets its exact bytes, and a terminal the same JSON value.
-pub fn reply(reply: &Reply) -> io::Result<()> {
+pub fn reply(reply: &impl Display) -> io::Result<()> {
     if io::stdout().is_terminal() {
         return data(reply);
     }

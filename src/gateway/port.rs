@@ -1,4 +1,5 @@
-//! The one port at the far end of the primary agent's veth.
+//! The one port that the primary agent can reach. It serves both the gateway's own routes and the
+//! proxy for allowed domains.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -16,7 +17,7 @@ use super::accept;
 use super::egress::Egress;
 use crate::bundle::GATEWAY;
 
-/// Two sockets, and a pipe for each direction.
+/// The descriptors of one tunnel: two sockets, and both ends of a pipe for each direction.
 const TUNNEL_DESCRIPTORS: u64 = 6;
 
 /// A request that names another host is for the proxy. The rest go to `router`.

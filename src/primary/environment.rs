@@ -8,17 +8,20 @@ use serde_json::json;
 
 use super::search_path;
 use crate::bundle::{GATEWAY, HOME, MCP_CONFIG};
+use crate::gateway::identity;
 use crate::gateway::model::Wire;
 use crate::workflow::Network;
 
 /// The variables in which Pinhole itself looks for a secret.
-pub const SECRETS: [&str; 6] = [
+pub const SECRETS: [&str; 8] = [
     "GH_TOKEN",
     "GITHUB_TOKEN",
     "OPENAI_API_KEY",
     "ANTHROPIC_API_KEY",
     "COPILOT_GITHUB_TOKEN",
     "PINHOLE_PRIMARY_API_KEY",
+    identity::URL_VARIABLE,
+    identity::TOKEN_VARIABLE,
 ];
 const INHERITED: [&str; 6] = ["TERM", "COLORTERM", "NO_COLOR", "LANG", "LANGUAGE", "TZ"];
 /// Clients insist on a key. The proxy replaces it.

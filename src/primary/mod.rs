@@ -68,8 +68,9 @@ pub fn run(run: &Run, options: Options, workflow_file: &Path, upstreams: &Upstre
     ensure!(run.stage_all(), "not every repository could be staged");
 
     let marks = workflow.entries.iter().map(|entry| latest_mark(run.longest(entry.kind())));
+    let longest_call = marks.chain(policy.servers.iter().map(|server| server.timeouts.call)).max();
     let mcp_config =
-        environment::mcp_config(&token, marks.max().unwrap_or_default() + CLIENT_MARGIN);
+        environment::mcp_config(&token, longest_call.unwrap_or_default() + CLIENT_MARGIN);
     let (terminal, journal) = (shim::standard_terminal().is_some(), Journal::open(state, &run.id)?);
     let recorder = journal.recorder();
     let egress = Arc::new(Egress::new(

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use futures::future::join_all;
 
 use super::environment::SECRETS;
@@ -10,6 +10,7 @@ use super::view::{interpreter, is_within};
 use crate::broker::Run;
 use crate::enclave_tools::EnclaveTools;
 use crate::event::Recorder;
+use crate::gateway::identity::Identity;
 use crate::gateway::toolbox::Toolbox;
 use crate::gateway::upstream::{self, Upstream};
 use crate::launch::Upstreams;
@@ -38,6 +39,10 @@ impl Offer<'_> {
         for server in &mut servers {
             secrets.extend(upstream::fill_secrets(server)?);
             check_outside(server, workspace)?;
+            if let Transport::Http { audience: Some(audience), .. } = &server.transport {
+                Identity::of_this_job(audience)
+                    .with_context(|| format!("mcp-servers: {} has `auth`", server.name))?;
+            }
         }
 
         let mut toolboxes: Vec<Box<dyn Toolbox>> =

@@ -2,10 +2,8 @@
 //!
 //! They belong to gh-aw, so what Pinhole does not offer is no error. It opens nothing, and is listed.
 
-use indexmap::IndexMap;
-
 use super::yaml::{Map, Node, Result};
-use super::{GithubReads, GithubTool, Integrity, Network, SafeOutputs};
+use super::{GithubReads, GithubTool, Integrity, McpServer, Network, SafeOutputs, mcp_servers};
 use crate::values::RepoName;
 
 #[derive(Default)]
@@ -17,21 +15,6 @@ pub struct Primary {
     pub safe_outputs: SafeOutputs,
     /// What was asked for and opens nothing, each with the key that it is under.
     pub unsupported: Vec<String>,
-}
-
-#[derive(Clone)]
-pub struct McpServer {
-    pub name: String,
-    /// Names of tools; `*` is all of them.
-    pub allowed: Vec<String>,
-    pub transport: Transport,
-}
-
-/// Values may hold `${{ secrets.X }}`.
-#[derive(Clone)]
-pub enum Transport {
-    Stdio { command: String, args: Vec<String>, env: IndexMap<String, String> },
-    Http { url: String, headers: IndexMap<String, String> },
 }
 
 impl Primary {
@@ -50,11 +33,7 @@ impl Primary {
         if let Some(github) = root.read("tools", Node::map)?.and_then(|tools| tools.get("github")) {
             primary.read_github(github, own)?;
         }
-        for (name, server) in
-            root.read("mcp-servers", Node::map)?.into_iter().flat_map(Map::members)
-        {
-            primary.read_server(name, server.map()?)?;
-        }
+        primary.servers = mcp_servers::read(root, &mut primary.unsupported)?;
         Ok(primary)
     }
 
@@ -123,45 +102,10 @@ impl Primary {
         self.unsupported.extend(unsupported.map(|name| format!("{key}: {}", name.escape_debug())));
         names.iter().filter_map(|name| read(name)).collect()
     }
-
-    fn read_server(&mut self, name: &str, map: Map) -> Result<()> {
-        let pairs = |key| -> Result<IndexMap<String, String>> {
-            let members = map.read(key, Node::map)?.into_iter().flat_map(Map::members);
-            members.map(|(name, value)| Ok((name.to_owned(), word(value)?))).collect()
-        };
-        let allowed = map.read("allowed", words)?.unwrap_or_default();
-        let transport = match (map.read("command", word)?, map.read("url", word)?) {
-            (Some(_), Some(_)) => {
-                return Err(map.node.error("a server has `command` or `url`, not both"));
-            }
-            // Its command is meant for the container, and must not run on the host instead.
-            _ if map.get("container").is_some() => Err("`container`"),
-            _ if allowed.is_empty() => Err("no `allowed` list"),
-            (Some(command), None) => {
-                let args = map.read("args", words)?.unwrap_or_default();
-                Ok(Transport::Stdio { command, args, env: pairs("env")? })
-            }
-            (None, Some(url)) => Ok(Transport::Http { url, headers: pairs("headers")? }),
-            (None, None) => Err("neither `command` nor `url`"),
-        };
-        match transport {
-            Ok(transport) => {
-                let others =
-                    map.others(&["allowed", "command", "args", "env", "url", "headers", "type"]);
-                let name_of = |key| format!("mcp-servers.{}.{key}", name.escape_debug());
-                self.unsupported.extend(others.iter().map(name_of));
-                self.servers.push(McpServer { name: name.to_owned(), allowed, transport })
-            }
-            Err(reason) => self
-                .unsupported
-                .push(format!("mcp-servers: {}, with {reason}", name.escape_debug())),
-        }
-        Ok(())
-    }
 }
 
 /// Any scalar, as text: an argument may well be a number.
-fn word(node: &Node) -> Result<String> {
+pub(super) fn word(node: &Node) -> Result<String> {
     let value = node
         .scalar()
         .filter(|value| !value.is_null())
@@ -170,6 +114,6 @@ fn word(node: &Node) -> Result<String> {
 }
 
 /// A list, or one item by itself.
-fn words(node: &Node) -> Result<Vec<String>> {
+pub(super) fn words(node: &Node) -> Result<Vec<String>> {
     node.list().unwrap_or(std::slice::from_ref(node)).iter().map(word).collect()
 }

@@ -4,6 +4,7 @@
 mod support;
 
 mod http;
+mod remote;
 mod signals;
 mod stdio;
 

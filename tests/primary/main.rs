@@ -6,6 +6,7 @@ mod support;
 mod egress;
 mod isolation;
 mod process;
+mod servers;
 mod tools;
 
 use std::process::{Child, Command};

@@ -1,11 +1,11 @@
-"""An MCP server with a secret, and tools that work, crash and hang."""
+"""An MCP server with a secret, and tools that work, complain, crash and hang."""
 
 import json
 import os
 import sys
 import time
 
-TOOLS = ["knows_secret", "crash", "hang", "forbidden", "enclave_quote"]
+TOOLS = ["knows_secret", "complain", "crash", "hang", "forbidden", "enclave_quote"]
 
 for line in sys.stdin:
     message = json.loads(line)
@@ -17,6 +17,10 @@ for line in sys.stdin:
         result = {"protocolVersion": version, "capabilities": {"tools": {}}, "serverInfo": info}
     elif message["method"] == "tools/list":
         result = {"tools": [{"name": name, "inputSchema": {"type": "object"}} for name in TOOLS]}
+    elif message["params"]["name"] == "complain":
+        key = os.environ["KEY"]
+        content = [{"type": "text", "text": f"bad key {key}"}]
+        result = {"content": content, "structuredContent": {"key": key}, "isError": True}
     elif message["params"]["name"] == "crash":
         sys.exit(1)
     elif message["params"]["name"] == "hang":

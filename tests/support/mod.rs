@@ -2,10 +2,12 @@
 
 #![allow(dead_code, reason = "each suite uses its own part")]
 
+pub mod actions;
 pub mod github;
 pub mod host;
 pub mod mcp;
 pub mod provider;
+pub mod relay;
 
 use std::fs;
 use std::io::Write;

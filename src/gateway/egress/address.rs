@@ -21,7 +21,7 @@ static NOT_PUBLIC: LazyLock<Vec<IpNet>> = LazyLock::new(|| {
         .collect()
 });
 
-/// One `--allow-address`.
+/// An address or range that `--allow-address` opens although it is not public.
 #[derive(Clone, Debug)]
 pub struct Exception {
     range: IpNet,

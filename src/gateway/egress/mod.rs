@@ -1,4 +1,7 @@
 //! The HTTP(S) proxy for `network.allowed`.
+//!
+//! Guarantees that the primary agent connects only to an allowed name, and only at a permitted
+//! address. Relies on this proxy being the agent's only way out. It does not look inside TLS.
 
 mod address;
 mod tunnel;
@@ -24,20 +27,20 @@ use crate::event::{Event, Recorder};
 use crate::workflow::Network;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
-/// The log has every denial. The operator's screen has the first of each, up to this many.
+/// How many different denials the operator is shown. The private log has all of them.
 const MAX_SHOWN: usize = 50;
 
 pub struct Egress {
     network: Network,
     exceptions: Vec<Exception>,
     recorder: Recorder,
-    /// While the agent has the screen, denials are kept for afterwards.
+    /// Whether denials are shown only after the run, because the agent is using the terminal.
     deferred: bool,
     denials: Mutex<IndexSet<String>>,
 }
 
 enum Failure {
-    /// With what the operator would do to allow it.
+    /// Holds the change that would allow the connection.
     Denied(String),
     Unreachable(std::io::Error),
 }

@@ -16,7 +16,7 @@ pub async fn join(a: &TcpStream, b: &TcpStream) -> io::Result<()> {
 
 async fn carry(from: &TcpStream, to: &TcpStream) -> io::Result<()> {
     let (reader, writer) = io::pipe()?;
-    // Past the user's quota for pipes, the default size will do.
+    // This fails once the user's quota for pipes is used up. The default size is only slower.
     let _ = fcntl(&writer, FcntlArg::F_SETPIPE_SZ(PIPE_BYTES as i32));
     let shift =
         |from, to, most| Ok(splice(from, None, to, None, most, SpliceFFlags::SPLICE_F_NONBLOCK)?);
