@@ -1,4 +1,7 @@
 //! The identity token of a GitHub Actions job: a short-lived JWT that says which workflow is running.
+//!
+//! Guarantees that no error quotes a token, or the address that issues them. Relies on the runner
+//! to have set the two variables below.
 
 use std::time::Duration;
 
@@ -16,7 +19,7 @@ use crate::http;
 /// Whoever knows these two can get the job's identity token for any audience.
 pub const URL_VARIABLE: &str = "ACTIONS_ID_TOKEN_REQUEST_URL";
 pub const TOKEN_VARIABLE: &str = "ACTIONS_ID_TOKEN_REQUEST_TOKEN";
-/// A token with less than this left is replaced. GitHub's last five minutes.
+/// A token with less than this left is replaced. GitHub's tokens are valid for five minutes.
 const RENEW_BEFORE_SECONDS: i64 = 60;
 const TIMEOUT: Duration = Duration::from_secs(10);
 /// The pauses before further attempts, when GitHub is unreachable or busy.
@@ -36,7 +39,9 @@ impl Identity {
     pub fn of_this_job(audience: &str) -> Result<Self> {
         let variable = |name| {
             std::env::var(name).ok().filter(|value| !value.is_empty()).with_context(|| {
-                format!("{name} is not set; an Actions job has it with `permissions: id-token: write`")
+                format!(
+                    "{name} is not set; an Actions job has it with `permissions: id-token: write`"
+                )
             })
         };
         let mut url = Url::parse(&variable(URL_VARIABLE)?)
@@ -71,8 +76,9 @@ impl Identity {
             let request = self.client.get(self.url.clone());
             let sent = request.bearer_auth(self.request_token.expose_secret()).send().await;
             let status = sent.as_ref().ok().map(reqwest::Response::status);
-            let may_pass = status.is_none_or(|status| status.is_server_error() || status == 429);
-            match pauses.next().filter(|_| may_pass) {
+            let is_temporary =
+                status.is_none_or(|status| status.is_server_error() || status == 429);
+            match pauses.next().filter(|_| is_temporary) {
                 Some(pause) => tokio::time::sleep(pause).await,
                 None => break sent.map_err(reqwest::Error::without_url)?,
             }
@@ -87,7 +93,7 @@ fn is_fresh(token: &str) -> bool {
     expiry(token).is_some_and(|expiry| expiry > Timestamp::now().as_second() + RENEW_BEFORE_SECONDS)
 }
 
-/// The signature is for the token's receiver to check.
+/// When a JWT expires. Its signature is not checked here, since that is the receiver's job.
 fn expiry(token: &str) -> Option<i64> {
     let claims = URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?).ok()?;
     serde_json::from_slice::<serde_json::Value>(&claims).ok()?["exp"].as_i64()

@@ -1,4 +1,15 @@
-//! What a container, or an MCP client, may talk to.
+//! The gateway: the servers that a container or an MCP client may talk to, and the clients with
+//! which Pinhole reaches other MCP servers.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `accept`, `port` | Accept connections, within limits |
+//! | `mcp`, `toolbox` | Serve tools over MCP |
+//! | `model` | The proxy to model providers, which holds their keys |
+//! | `egress` | The proxy to the domains that a workflow allows |
+//! | `upstream` | The client of a workflow's `mcp-servers` |
+//! | `remote` | The client of another Pinhole, for `call --remote` |
+//! | `identity` | Gets an Actions job's identity token for those two clients |
 
 #![forbid(unsafe_code)]
 

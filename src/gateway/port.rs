@@ -1,5 +1,8 @@
 //! The one port that the primary agent can reach. It serves both the gateway's own routes and the
 //! proxy for allowed domains.
+//!
+//! Guarantees that each request goes to one of those two. Relies on the container having no other
+//! route to the network.
 
 use std::convert::Infallible;
 use std::sync::Arc;

@@ -1,4 +1,7 @@
-//! What the primary agent is told: where the gateway is, and no real secret.
+//! The primary agent's environment variables and MCP configuration.
+//!
+//! Guarantees that the agent inherits only `PATH` and the settings of terminal and locale, and that
+//! `--env` passes none of Pinhole's own secrets. Relies on the operator not to pass any other.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -24,15 +27,16 @@ pub const SECRETS: [&str; 8] = [
     identity::TOKEN_VARIABLE,
 ];
 const INHERITED: [&str; 6] = ["TERM", "COLORTERM", "NO_COLOR", "LANG", "LANGUAGE", "TZ"];
-/// Clients insist on a key. The proxy replaces it.
+/// Model clients refuse to start without a key, so they get this one. The proxy sends the real one.
 const PLACEHOLDER: &str = "held-by-pinhole";
 
-/// An empty one counts as unset.
+/// One of this process's variables. An empty one counts as unset.
 pub fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
-/// As `NAME=value`. `wires` has the likely wire format of each provider, and `passed` each `--env`.
+/// The agent's variables, each as `NAME=value`. `wires` has the likely wire format of each model
+/// provider, and `passed` has each `--env`.
 pub fn variables(
     token: &str,
     wires: &[Wire],
@@ -48,13 +52,14 @@ pub fn variables(
     };
 
     let base = format!("http://{GATEWAY}");
-    set(&["PATH"], &search_path::of_agent().to_string_lossy());
+    set(&["PATH"], &search_path::for_agent().to_string_lossy());
     set(&["HOME"], HOME);
     set(&["PINHOLE_MCP_URL"], &format!("{base}/mcp"));
     set(&["PINHOLE_MCP_CONFIG"], MCP_CONFIG);
     set(&["PINHOLE_TOKEN"], token);
     set(&["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"], &base);
-    // Loopback is the container's own, unless the operator has opened the host's.
+    // A request to loopback stays in the container, unless `network.allowed` names that host. Then
+    // it goes through the proxy, to the host's loopback.
     let own = ["localhost", "127.0.0.1", "::1"].into_iter().filter(|host| !network.allows(host));
     set(
         &["NO_PROXY", "no_proxy"],
@@ -95,7 +100,8 @@ pub fn variables(
     Ok(variables.into_iter().map(|(name, value)| format!("{name}={value}")).collect())
 }
 
-/// Without `tools`, whose form differs between clients: Claude Code skips a server that has Copilot's.
+/// The file that tells an MCP client where the gateway is. It has no `tools` member, whose form
+/// differs between clients: Claude Code skips a server that has it in Copilot's form.
 pub fn mcp_config(token: &str, timeout: Duration) -> String {
     let server = json!({
         "type": "http",

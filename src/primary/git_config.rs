@@ -1,4 +1,7 @@
 //! Refuses a git configuration that holds a credential, or belongs to a metered repository.
+//!
+//! This catches the usual accidents, such as the token that `actions/checkout` leaves behind. It
+//! relies on credentials having one of the forms in `holds_credential`, and proves no file clean.
 
 use std::path::{Path, PathBuf};
 
@@ -13,7 +16,8 @@ const MAX_BYTES: usize = 1 << 20;
 /// git's own limit on includes.
 const MAX_DEPTH: usize = 10;
 
-/// Reads the text and not git's view of it, since a token in a comment is as good as any.
+/// Checks a file, and those that it names, if the agent can see them. It reads the text instead of
+/// asking git, since the agent could use a token in a comment too.
 pub fn check(path: &Path, view: &HostView, hidden: &Hidden) -> Result<()> {
     let mut files = vec![path.to_owned()];
     for _ in 0..MAX_DEPTH {
@@ -30,7 +34,7 @@ pub fn check(path: &Path, view: &HostView, hidden: &Hidden) -> Result<()> {
     Ok(())
 }
 
-/// Returns the files that it includes, or stores credentials in.
+/// Checks one file. Returns the files that it includes, or tells git to store credentials in.
 fn check_file(path: &Path, hidden: &Hidden) -> Result<Vec<PathBuf>> {
     let (folder, mut named) = (path.parent().unwrap_or(path), Vec::new());
     let mut is_include = false;
@@ -51,7 +55,7 @@ fn check_file(path: &Path, hidden: &Hidden) -> Result<Vec<PathBuf>> {
             ("helper", Some((_, file))) => {
                 named.push(folder.join("..").join(file.trim_start_matches(['=', ' '])));
             }
-            // A submodule is named here whether or not it is checked out.
+            // `.gitmodules` names a submodule even if it is not checked out, so it proves no clone.
             ("url", _) if !path.ends_with(".gitmodules") => ensure!(
                 !hidden.is_metered(value),
                 "{}:{number} is of a clone of a metered repository, which the agent could read; \
@@ -65,7 +69,7 @@ fn check_file(path: &Path, hidden: &Hidden) -> Result<Vec<PathBuf>> {
 }
 
 fn holds_credential(line: &str) -> bool {
-    // Longer than this, a user name by itself is a token.
+    // A longer user name in a URL is taken for a token, which git accepts without a password.
     const MAX_USER_BYTES: usize = 19;
     let lower = line.to_ascii_lowercase();
     let has_login = |url: Url| url.password().is_some() || url.username().len() > MAX_USER_BYTES;

@@ -1,4 +1,9 @@
-//! Refuses a view in which the agent could read what the budget protects.
+//! Checks the *view*, the host's files that the agent will see, before the agent starts.
+//!
+//! Guarantees that no mount overlaps a state directory, the snapshots or a local source, and that
+//! neither the workspace nor an `--expose` holds the home directory. It also searches for other
+//! state directories and for git configuration that `git_config` refuses. Relies on the operator
+//! for what it cannot recognise, such as a plain copy of a private repository's files.
 
 use std::path::{Path, PathBuf};
 
@@ -17,7 +22,7 @@ const INSTALLATION_DEPTH: usize = 4;
 
 /// What the agent must not see.
 pub struct Hidden<'a> {
-    /// Each with what it is.
+    /// Each path, and the words for it in an error message.
     pub paths: Vec<(PathBuf, &'static str)>,
     pub metered: Vec<RepoName>,
     pub sources: &'a Sources,
@@ -40,8 +45,8 @@ impl Hidden<'_> {
     }
 }
 
-/// `chosen` is what the operator exposed by name.
-pub fn inspect(view: &HostView, hidden: &Hidden, chosen: &[PathBuf]) -> Result<()> {
+/// Fails if the agent could read something private. `exposed` has the path of each `--expose`.
+pub fn inspect(view: &HostView, hidden: &Hidden, exposed: &[PathBuf]) -> Result<()> {
     for (path, what) in &hidden.paths {
         if let Some(mount) =
             view.mounts.keys().find(|mount| path.starts_with(mount) || mount.starts_with(path))
@@ -54,7 +59,7 @@ pub fn inspect(view: &HostView, hidden: &Hidden, chosen: &[PathBuf]) -> Result<(
         }
     }
     ensure!(
-        !chosen.iter().chain([&view.workspace]).any(|folder| holds_home(folder)),
+        !exposed.iter().chain([&view.workspace]).any(|folder| holds_home(folder)),
         "the agent could read your home directory; start in a project's folder, and expose less"
     );
     for path in SYSTEM_GIT_CONFIGS {
@@ -63,7 +68,7 @@ pub fn inspect(view: &HostView, hidden: &Hidden, chosen: &[PathBuf]) -> Result<(
     for mount in
         view.mounts.keys().filter(|mount| !SYSTEM.iter().any(|system| *mount == Path::new(system)))
     {
-        if *mount == view.workspace || chosen.contains(mount) {
+        if *mount == view.workspace || exposed.contains(mount) {
             search(mount, usize::MAX, view, hidden)?;
         } else if !mount.starts_with(&view.workspace) {
             if mount.is_dir() {
@@ -78,6 +83,7 @@ pub fn inspect(view: &HostView, hidden: &Hidden, chosen: &[PathBuf]) -> Result<(
     Ok(())
 }
 
+/// Looks under `root` for state directories and for git's configuration files.
 fn search(root: &Path, depth: usize, view: &HostView, hidden: &Hidden) -> Result<()> {
     let walk = WalkDir::new(root).max_depth(depth).into_iter();
     // What this user cannot read here, the agent cannot read either.
@@ -90,11 +96,11 @@ fn search(root: &Path, depth: usize, view: &HostView, hidden: &Hidden) -> Result
             "the state directory {} would be visible; keep it elsewhere",
             folder.display()
         );
-        let of_git =
+        let is_git_config =
             matches!(&*name, ".gitconfig" | "gitconfig" | ".git-credentials" | ".gitmodules")
                 || ((name.contains("config") || name.contains("credential"))
                     && (folder.ends_with("git") || folder.join("HEAD").is_file()));
-        if of_git {
+        if is_git_config {
             git_config::check(path, view, hidden)?;
         }
     }

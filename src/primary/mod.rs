@@ -1,11 +1,17 @@
 //! `pinhole run`: the primary agent in a container, with the gateway as its only way out.
+//!
+//! The *primary agent* is the one that asks the questions, and its *workspace* is the current
+//! directory. Guarantees that it starts only after `inspect` has found nothing private among the
+//! files that it will see, and that the real keys and tokens stay in this process. Relies on
+//! `bundle` and `shim` to build the container as described. The agent shares a kernel with the
+//! enclaves, and nothing here closes the channels that come with that.
 
 #![forbid(unsafe_code)]
 
 mod environment;
 mod git_config;
 mod inspect;
-mod journal;
+mod log_writer;
 mod search_path;
 mod session;
 mod terminal;
@@ -24,7 +30,7 @@ pub use self::search_path::leave_workspace;
 
 use self::environment::variable;
 use self::inspect::Hidden;
-use self::journal::Journal;
+use self::log_writer::LogWriter;
 use self::terminal::Terminal;
 use crate::broker::Run;
 use crate::bundle::{HostView, Primary};
@@ -39,7 +45,8 @@ use crate::shim;
 use crate::store::State;
 use crate::values::Profile;
 
-/// Added to the longest wait for a reply, for the random delay and a tool's own time.
+/// How much longer than the slowest possible call the agent's MCP client is told to wait. It covers
+/// the random delay that is added to a reply, and the time before a call's clock starts.
 const CLIENT_MARGIN: Duration = Duration::from_secs(60);
 
 /// The operator's choices about the primary agent.
@@ -54,7 +61,7 @@ pub struct Options {
     pub command: Vec<String>,
 }
 
-/// Returns the command's exit status.
+/// Runs the agent's command to its end, and returns its exit status.
 pub fn run(run: &Run, options: Options, workflow_file: &Path, upstreams: &Upstreams) -> Result<u8> {
     let (workflow, state) = (&run.workflow, &run.broker.state);
     let policy = workflow.primary()?;
@@ -71,8 +78,9 @@ pub fn run(run: &Run, options: Options, workflow_file: &Path, upstreams: &Upstre
     let longest_call = marks.chain(policy.servers.iter().map(|server| server.timeouts.call)).max();
     let mcp_config =
         environment::mcp_config(&token, longest_call.unwrap_or_default() + CLIENT_MARGIN);
-    let (terminal, journal) = (shim::standard_terminal().is_some(), Journal::open(state, &run.id)?);
-    let recorder = journal.recorder();
+    let terminal = shim::standard_terminal().is_some();
+    let log = LogWriter::start(state, &run.id)?;
+    let recorder = log.recorder();
     let egress = Arc::new(Egress::new(
         policy.network.clone(),
         options.allow_address,
@@ -81,14 +89,14 @@ pub fn run(run: &Run, options: Options, workflow_file: &Path, upstreams: &Upstre
     ));
     let runtime = gateway::runtime()?;
     let status = runtime.block_on(async {
-        let offer = tools::Offer {
+        let settings = tools::Settings {
             policy,
             upstreams,
             workflow_file,
             token: &token,
             quote: !options.no_quote,
         };
-        let toolboxes = offer.gather(run, &view.workspace, &recorder).await?;
+        let toolboxes = settings.start_toolboxes(run, &view.workspace, &recorder).await?;
         let mcp =
             mcp::http::router(mcp::Server::new(toolboxes, recorder.clone()), Some(token.into()));
         let router = model::router(providers, Rules::default(), recorder.clone()).merge(mcp);
@@ -99,14 +107,15 @@ pub fn run(run: &Run, options: Options, workflow_file: &Path, upstreams: &Upstre
         let (uid, gid) = (geteuid().as_raw(), getegid().as_raw());
         let primary =
             Primary { view, command: options.command, variables, mcp_config, terminal, uid, gid };
-        session::run(state, primary, router, Arc::clone(&egress), journal.broken()).await
+        session::run(state, primary, router, Arc::clone(&egress), log.stopped()).await
     });
     // This drops every request in flight, which records it, and ends the workflow's MCP servers.
     runtime.shutdown_background();
     egress.show_deferred();
-    journal.close().and(status)
+    log.close().and(status)
 }
 
+/// The model providers that the agent may reach: those for which there is a key.
 fn providers(upstreams: &Upstreams) -> Result<Vec<Provider>> {
     let provider = |profile| Provider::for_primary(profile, upstreams.model.as_ref()).transpose();
     let providers = [Profile::OpenAi, Profile::Anthropic]
@@ -127,6 +136,7 @@ fn providers(upstreams: &Upstreams) -> Result<Vec<Provider>> {
     Ok(providers)
 }
 
+/// The host's files that the agent will see. Fails if anything private is among them.
 fn view(run: &Run, options: &Options, workflow_file: &Path) -> Result<HostView> {
     let (broker, mut view) = (&run.broker, HostView::new()?);
     options.expose.iter().try_for_each(|path| view.expose(path))?;
@@ -142,10 +152,10 @@ fn view(run: &Run, options: &Options, workflow_file: &Path) -> Result<HostView> 
     private.push((broker.staging.snapshots.path().to_owned(), "the snapshots in"));
     private
         .extend(broker.staging.sources.local_paths().into_iter().map(|path| (path, "the source")));
-    let chosen: Vec<_> =
+    let exposed: Vec<_> =
         options.expose.iter().filter_map(|path| path.canonicalize().ok()).collect();
     let hidden =
         Hidden { paths: private, metered: run.metered_repos()?, sources: &broker.staging.sources };
-    inspect::inspect(&view, &hidden, &chosen)?;
+    inspect::inspect(&view, &hidden, &exposed)?;
     Ok(view)
 }

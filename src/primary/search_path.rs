@@ -1,6 +1,9 @@
 //! Keeps the workspace off the paths that Pinhole searches for programs and libraries.
 //!
-//! An activated `.venv/bin` is the agent's to write, and its `git` would run outside the container.
+//! The agent can write to the workspace. With an activated `.venv/bin` on `PATH`, it could put a
+//! `git` there that Pinhole would then run outside the container. Guarantees that `PATH` and
+//! `LD_LIBRARY_PATH` have no such folder. Relies on `leave_workspace` being called before
+//! any program is started.
 
 use std::env::{join_paths, split_paths, var_os};
 use std::ffi::OsString;
@@ -15,7 +18,7 @@ use super::view::{holds_home, is_within};
 /// Holds the operator's `PATH` once Pinhole's own differs from it.
 const ORIGINAL: &str = "PINHOLE_AGENT_PATH";
 
-/// Starts this command afresh if a search path leads into the current directory.
+/// If a search path leads into the current directory, executes this command again without that part.
 pub fn leave_workspace() -> Result<()> {
     let workspace = std::env::current_dir().context("cannot find the current directory")?;
     if holds_home(&workspace) {
@@ -36,10 +39,11 @@ pub fn leave_workspace() -> Result<()> {
     if again.get_envs().len() == 0 {
         return Ok(());
     }
-    again.arg0("pinhole").args(std::env::args_os().skip(1)).env(ORIGINAL, of_agent());
+    again.arg0("pinhole").args(std::env::args_os().skip(1)).env(ORIGINAL, for_agent());
     Err(again.exec()).context("cannot start again without the workspace on PATH")
 }
 
-pub fn of_agent() -> OsString {
+/// The agent's `PATH`, which is the operator's with nothing taken out.
+pub fn for_agent() -> OsString {
     var_os(ORIGINAL).or_else(|| var_os("PATH")).unwrap_or_default()
 }

@@ -1,4 +1,8 @@
 //! The container's life: starting its shim, passing signals on, and serving the gateway until it ends.
+//!
+//! The *shim* is the process that builds the container and waits for it. Guarantees that the agent
+//! is killed when `log_stopped` says that its actions can no longer be logged. Relies on the shim to
+//! take the container with it when it dies.
 
 use std::io::Write;
 use std::net::Shutdown;
@@ -29,7 +33,7 @@ pub async fn run(
     primary: Primary,
     router: Router,
     egress: Arc<Egress>,
-    unlogged: &CancellationToken,
+    log_stopped: &CancellationToken,
 ) -> Result<u8> {
     let listen = |number: Signal| {
         let mut arrivals = signal((number as i32).into())?;
@@ -49,18 +53,18 @@ pub async fn run(
     let mut shim = shim.spawn().context("cannot start the shim")?;
     let pid = Pid::from_raw(shim.id().context("the shim has no process ID")? as i32);
 
-    let handed = tokio::select! {
+    let received = tokio::select! {
         accepted = listener.accept() => handshake(accepted?.0, &primary)?,
         _ = shim.wait() => None,
     };
-    let Some((port, inner)) = handed else { return Ok(shim.wait().await.map(|_| 2)?) };
-    let terminal = primary.terminal.then(|| Terminal::attach(inner)).transpose()?;
+    let Some((port, pty)) = received else { return Ok(shim.wait().await.map(|_| 2)?) };
+    let terminal = primary.terminal.then(|| Terminal::attach(pty)).transpose()?;
     let serving = tokio::spawn(port::serve(port, router, egress));
     let status = loop {
         tokio::select! {
             status = shim.wait() => break status?,
             // The container dies with its shim.
-            () = unlogged.cancelled() => break shim.kill().await.and(shim.wait().await)?,
+            () = log_stopped.cancelled() => break shim.kill().await.and(shim.wait().await)?,
             Some(signal) = signals.next() => match signal {
                 Signal::SIGWINCH => terminal.iter().for_each(Terminal::resize),
                 signal => drop(kill(pid, signal)),
@@ -71,7 +75,9 @@ pub async fn run(
     Ok(status.code().unwrap_or(128 + status.signal().unwrap_or_default()) as u8)
 }
 
-/// Blocks while the container starts, when there is nothing else to do.
+/// Sends the shim the container's description, and receives the gateway's listening socket and the
+/// container's terminal. Gives nothing if the container did not start. It may block, since there is
+/// nothing to serve until then.
 fn handshake(
     shim: tokio::net::UnixStream,
     primary: &Primary,

@@ -1,4 +1,7 @@
-//! Joins the operator's terminal to the container's own, which is all that the agent ever holds.
+//! Copies between the operator's terminal (the *outer* one) and the container's (the *inner* one).
+//!
+//! Guarantees that the agent never holds the outer terminal, through which it could type commands
+//! into the operator's shell. What the agent prints reaches the screen unchanged.
 
 use std::fs::File;
 use std::io::{self, IsTerminal, Read, Write};
@@ -16,6 +19,7 @@ use nix::unistd::{getpgrp, tcgetpgrp};
 
 use crate::shim;
 
+/// Ctrl-D.
 const END_OF_INPUT: u8 = 4;
 const BACKGROUND_POLL: Duration = Duration::from_millis(100);
 
@@ -28,8 +32,8 @@ pub struct Terminal {
 }
 
 impl Terminal {
-    /// Whether the agent has both the keys and the screen. Otherwise it is one of a pipeline, and
-    /// the operator's terminal keeps editing lines and sending signals.
+    /// Whether both standard input and output are a terminal. Otherwise the agent is part of a
+    /// pipeline, and the outer terminal keeps editing lines and sending signals.
     pub fn is_interactive() -> bool {
         io::stdin().is_terminal() && io::stdout().is_terminal()
     }
@@ -68,7 +72,7 @@ impl Drop for Terminal {
     }
 }
 
-/// Passes on what is typed for this job alone.
+/// Passes typed lines to the agent, but none that may be meant for another program.
 fn relay_lines(mut keys: File) -> io::Result<()> {
     let (mut typed, mut line) = (File::from(io::stdin().as_fd().try_clone_to_owned()?), [0; 4096]);
     // The keys may be meant for a later command of the pipeline, such as `less` or `sudo`.
@@ -82,7 +86,7 @@ fn relay_lines(mut keys: File) -> io::Result<()> {
         if ready[0].revents().is_some_and(|events| events.contains(PollFlags::POLLHUP)) {
             return keys.write_all(&[END_OF_INPUT]);
         }
-        // In the background they are the shell's, and to read them would stop this process.
+        // While this is a background job, input is for the shell, and reading it would stop this process.
         if tcgetpgrp(&typed).is_ok_and(|foreground| foreground != getpgrp()) {
             thread::sleep(BACKGROUND_POLL);
             continue;

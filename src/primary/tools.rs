@@ -1,4 +1,8 @@
 //! The tools that the primary agent's one MCP server offers.
+//!
+//! Guarantees that only what the workflow names is offered, that the GitHub tools are given no
+//! metered repository, and that no MCP server's command names a path in the workspace. Relies on
+//! the workflow's MCP servers not to read private repositories themselves.
 
 use std::path::{Path, PathBuf};
 
@@ -17,7 +21,8 @@ use crate::launch::Upstreams;
 use crate::workflow::{McpServer, Primary, Transport};
 use crate::{github, outputs};
 
-pub struct Offer<'a> {
+/// What decides which tools the agent gets.
+pub struct Settings<'a> {
     pub policy: Primary,
     pub upstreams: &'a Upstreams,
     pub workflow_file: &'a Path,
@@ -25,8 +30,9 @@ pub struct Offer<'a> {
     pub quote: bool,
 }
 
-impl Offer<'_> {
-    pub async fn gather(
+impl Settings<'_> {
+    /// An MCP server that does not start is left out, with a warning.
+    pub async fn start_toolboxes(
         self,
         run: &Run,
         workspace: &Path,
@@ -38,7 +44,7 @@ impl Offer<'_> {
         secrets.push(self.token.to_owned());
         for server in &mut servers {
             secrets.extend(upstream::fill_secrets(server)?);
-            check_outside(server, workspace)?;
+            check_outside_workspace(server, workspace)?;
             if let Transport::Http { audience: Some(audience), .. } = &server.transport {
                 Identity::of_this_job(audience)
                     .with_context(|| format!("mcp-servers: {} has `auth`", server.name))?;
@@ -78,7 +84,7 @@ impl Offer<'_> {
         {
             match started {
                 Ok(mut server) => {
-                    server.avoid(&toolboxes);
+                    server.rename_clashes(&toolboxes);
                     toolboxes.push(Box::new(server));
                 }
                 Err(fault) => tracing::warn!("{fault:#}"),
@@ -88,8 +94,9 @@ impl Offer<'_> {
     }
 }
 
-/// A server runs unconfined, and would load or follow whatever the agent put beside its files.
-fn check_outside(server: &McpServer, workspace: &Path) -> Result<()> {
+/// Refuses a server whose command names a path in the workspace. A server runs unconfined, so it
+/// would run any code that the agent put among its files.
+fn check_outside_workspace(server: &McpServer, workspace: &Path) -> Result<()> {
     let Transport::Stdio { command, args, env } = &server.transport else { return Ok(()) };
     let program = which::which(command).ok();
     let words = args

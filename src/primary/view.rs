@@ -1,4 +1,8 @@
-//! Chooses what of the host the primary agent sees.
+//! Chooses the *view*: the host's files that the primary agent sees.
+//!
+//! Guarantees that only the workspace is writable, and that nothing else is mounted but the system
+//! directories, the command's installation and what the operator exposes. Relies on `inspect` to
+//! refuse a view that holds something private.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
@@ -85,7 +89,8 @@ impl HostView {
         self.mounts.keys().any(|mount| path.starts_with(mount))
     }
 
-    /// Root needs no capability to read its own files, such as /etc/shadow.
+    /// Hides whatever in /etc is not readable by everyone. An agent that root started has no
+    /// capabilities, but still owns files such as /etc/shadow.
     fn mask_private_settings(&mut self) {
         let mut entries = WalkDir::new("/etc").into_iter();
         while let Some(entry) = entries.next() {
@@ -102,7 +107,8 @@ impl HostView {
     }
 }
 
-/// The folder that a program came with, or else the program alone. Never a user's own prefix.
+/// The folder that a program was installed in, or else the program alone. It is never the home
+/// directory or `~/.local`, which hold much else.
 fn installation(program: &Path) -> &Path {
     let packages = program.ancestors().filter(|folder| folder.ends_with("node_modules")).last();
     let prefix = program.parent().and_then(|folder| {
@@ -121,17 +127,19 @@ pub fn is_within(path: &Path, folder: &Path) -> bool {
     path.ancestors().any(|part| part.canonicalize().is_ok_and(|real| real.starts_with(folder)))
 }
 
+/// Whether the canonical `folder` is the home directory, or contains it.
 pub fn holds_home(folder: &Path) -> bool {
     std::env::home_dir()
         .and_then(|home| home.canonicalize().ok())
         .is_some_and(|home| home.starts_with(folder))
 }
 
-/// As the agent would.
+/// Finds a program on the agent's `PATH`.
 fn find(program: &str) -> Option<PathBuf> {
-    which::which_in(program, Some(search_path::of_agent()), std::env::current_dir().ok()?).ok()
+    which::which_in(program, Some(search_path::for_agent()), std::env::current_dir().ok()?).ok()
 }
 
+/// The program that a script's `#!` line names.
 pub fn interpreter(script: &Path) -> Option<String> {
     let mut line = String::new();
     BufReader::new(File::open(script).ok()?.take(256)).read_line(&mut line).ok()?;

@@ -1,4 +1,7 @@
 //! Which addresses an allowed name may lead to.
+//!
+//! Guarantees that whoever controls an allowed name cannot point it at the host or its private
+//! networks. Relies on those having no public address.
 
 use std::net::{IpAddr, SocketAddr};
 use std::str::FromStr;

@@ -1,4 +1,7 @@
 //! An MCP server over any number of toolboxes.
+//!
+//! Guarantees that a client hears nothing between its call and the result but progress at a fixed
+//! pace. Relies on each toolbox to return its result only when the client may know it.
 
 pub mod http;
 mod message;
@@ -28,12 +31,12 @@ pub struct Server {
     toolboxes: Arc<[Box<dyn Toolbox>]>,
     recorder: Recorder,
     /// Cancelled when the client on standard input has gone.
-    gone: CancellationToken,
+    client_gone: CancellationToken,
 }
 
 impl Server {
     pub fn new(toolboxes: Vec<Box<dyn Toolbox>>, recorder: Recorder) -> Self {
-        Self { toolboxes: toolboxes.into(), recorder, gone: CancellationToken::new() }
+        Self { toolboxes: toolboxes.into(), recorder, client_gone: CancellationToken::new() }
     }
 }
 
@@ -65,18 +68,18 @@ impl ServerHandler for Server {
         let unknown =
             || ErrorData::invalid_params(format!("there is no tool {}", excerpt(name)), None);
         let parts = context.extensions.get::<Parts>();
-        let (arguments, gone) = match parts.and_then(|parts| parts.extensions.get()) {
-            Some(http::Bypass { arguments, abandoned }) => {
+        let (arguments, abandoned) = match parts.and_then(|parts| parts.extensions.get()) {
+            Some(http::CallContext { arguments, abandoned }) => {
                 (arguments.lock().unwrap_or_else(PoisonError::into_inner).take(), abandoned)
             }
-            None => (request.arguments, &self.gone),
+            None => (request.arguments, &self.client_gone),
         };
         let call = toolbox.ok_or_else(unknown)?.call(name, arguments.unwrap_or_default());
         tokio::select! {
             biased;
             result = call => return Ok(result.into()),
             () = context.ct.cancelled() => {}
-            () = gone.cancelled() => {}
+            () = abandoned.cancelled() => {}
             () = report_progress(&context) => {}
         }
         Err(ErrorData::internal_error("the call was cancelled", None))

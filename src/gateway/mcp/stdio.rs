@@ -1,4 +1,7 @@
-//! MCP on standard input and output: a message a line.
+//! MCP on standard input and output: one message on each line.
+//!
+//! Guarantees that a line which is too long or malformed is answered with an error, and does not
+//! end the server. Relies on whoever started the process to be its client: there is no token.
 
 use std::io;
 use std::sync::Arc;
@@ -21,7 +24,7 @@ pub async fn serve(server: Server) -> Result<()> {
     let output = Output(Arc::new(Mutex::new(tokio::io::stdout())));
     let (sender, incoming) = mpsc::channel(1);
     let reader = tokio::spawn(read(sender, output.clone()));
-    let transport = Lines { incoming, output, gone: server.gone.clone() };
+    let transport = Lines { incoming, output, client_gone: server.client_gone.clone() };
     // rmcp's usual start would end the server if the first message were not the handshake.
     rmcp::service::serve_directly(server, transport, None).waiting().await?;
     Ok(reader.await??)
@@ -42,14 +45,16 @@ async fn read(messages: mpsc::Sender<ClientJsonRpcMessage>, output: Output) -> i
             continue;
         }
         match if overlong { Err(message::too_large()) } else { message::read(line).await } {
-            Ok(message) => messages.send(whole(message)).await.map_err(io::Error::other)?,
+            Ok(message) => {
+                messages.send(with_arguments(message)).await.map_err(io::Error::other)?
+            }
             Err(error) => output.clone().write(error).await?,
         }
     }
 }
 
 /// Puts a tool call's arguments back into it.
-fn whole(Message { mut typed, arguments, .. }: Message) -> ClientJsonRpcMessage {
+fn with_arguments(Message { mut typed, arguments, .. }: Message) -> ClientJsonRpcMessage {
     if let ClientJsonRpcMessage::Request(request) = &mut typed
         && let ClientRequest::CallToolRequest(call) = &mut request.request
     {
@@ -72,7 +77,7 @@ impl Output {
 struct Lines {
     incoming: mpsc::Receiver<ClientJsonRpcMessage>,
     output: Output,
-    gone: CancellationToken,
+    client_gone: CancellationToken,
 }
 
 impl Transport<RoleServer> for Lines {
@@ -88,7 +93,7 @@ impl Transport<RoleServer> for Lines {
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
         let message = self.incoming.recv().await;
         if message.is_none() {
-            self.gone.cancel();
+            self.client_gone.cancel();
         }
         message
     }

@@ -1,4 +1,8 @@
 //! One of the workflow's `mcp-servers`. It runs outside the container, with its secrets.
+//!
+//! Guarantees that the agent reaches only the `allowed` tools, that every call ends within the
+//! workflow's timeouts, and that what comes back has its secrets masked. Relies on the server
+//! itself: it is not confined, and whatever it chooses to tell the agent is not metered.
 
 mod authorized;
 mod connection;
@@ -60,7 +64,7 @@ impl Upstream {
     }
 
     /// Puts the server's name before that of each tool that one of `others` has too.
-    pub fn avoid(&mut self, others: &[Box<dyn Toolbox>]) {
+    pub fn rename_clashes(&mut self, others: &[Box<dyn Toolbox>]) {
         for (tool, _) in &mut self.tools {
             if others.iter().any(|other| other.offers(&tool.name)) {
                 tool.name = format!("{}_{}", self.name, tool.name).into();
@@ -109,8 +113,9 @@ impl Toolbox for Upstream {
                 tool: name.into(),
                 outcome: outcome.into(),
             });
-            result
-                .unwrap_or_else(|problem| failure(format!("The MCP server {} {problem}.", self.name)))
+            result.unwrap_or_else(|problem| {
+                failure(format!("The MCP server {} {problem}.", self.name))
+            })
         };
         self.forward(name, arguments).map(conclude).boxed()
     }

@@ -1,4 +1,7 @@
 //! Receiving a request's body, within limits of size and time.
+//!
+//! Guarantees that a slow or endless body holds its connection for a bounded time, and that one
+//! caller has only a few large bodies in memory. Relies on `account` to count those.
 
 use std::time::Duration;
 

@@ -47,11 +47,13 @@ pub trait Callers: Send + Sync {
     fn identify<'a>(&'a self, bearer: &'a str) -> BoxFuture<'a, Option<(String, Server)>>;
 }
 
-/// What goes around rmcp, from the HTTP request to [`Server`].
+/// What [`Server`] needs from the HTTP request. It travels in the request's extensions, which rmcp
+/// passes on unread.
 #[derive(Clone)]
-pub(super) struct Bypass {
+pub(super) struct CallContext {
     /// Cancelled when the client cancels the request, or closes the connection.
     pub abandoned: CancellationToken,
+    /// The tool's arguments, which `message` took out so that rmcp would not copy them.
     pub arguments: Arc<Mutex<Option<JsonObject>>>,
 }
 
@@ -134,7 +136,7 @@ async fn respond(
         open.cancel_other(&key(&envelope["params"]["requestId"]));
     }
     let abandoned = open.register(key(&envelope["id"]));
-    parts.extensions.insert(Bypass { abandoned, arguments: Arc::new(Mutex::new(arguments)) });
+    parts.extensions.insert(CallContext { abandoned, arguments: Arc::new(Mutex::new(arguments)) });
     let request = Request::from_parts(parts, Body::from(envelope.to_string()));
     let mut response = transport(server).handle(request).await;
     if let (true, Ok(session)) = (envelope["method"] == "initialize", getrandom::u64()) {

@@ -1,6 +1,8 @@
-//! Takes the gateway's events to the private log.
+//! Writes the gateway's events to the private log, on a thread of its own.
 //!
-//! The agent must never wait for that log, since an enclave's settlement is written there too.
+//! Guarantees that no request of the agent's waits for the log. An enclave's end is written there
+//! too, so such a wait could tell the agent when the enclave ended. Events that find the queue full
+//! are counted instead. Relies on its owner to end the run once the writer has stopped.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -16,20 +18,21 @@ use crate::values::RunId;
 
 const MAX_QUEUED: usize = 16_384;
 
-pub struct Journal {
+pub struct LogWriter {
     /// `None` ends the writer.
     queue: SyncSender<Option<Record>>,
+    /// How many events did not fit in the queue.
     lost: Arc<AtomicU64>,
-    broken: CancellationToken,
+    stopped: CancellationToken,
     writer: JoinHandle<Result<()>>,
 }
 
-impl Journal {
-    pub fn open(state: &State, run: &RunId) -> Result<Self> {
+impl LogWriter {
+    pub fn start(state: &State, run: &RunId) -> Result<Self> {
         let (mut log, run) = (Log::open(state)?, run.clone());
         let (queue, events) = sync_channel::<Option<Record>>(MAX_QUEUED);
-        let broken = CancellationToken::new();
-        let on_exit = broken.clone().drop_guard();
+        let stopped = CancellationToken::new();
+        let on_exit = stopped.clone().drop_guard();
         let writer = std::thread::spawn(move || {
             let _on_exit = on_exit;
             while let Ok(first) = events.recv() {
@@ -46,12 +49,12 @@ impl Journal {
             }
             Ok(())
         });
-        Ok(Self { queue, lost: Arc::default(), broken, writer })
+        Ok(Self { queue, lost: Arc::default(), stopped, writer })
     }
 
     /// Cancelled once nothing more can be logged.
-    pub fn broken(&self) -> &CancellationToken {
-        &self.broken
+    pub fn stopped(&self) -> &CancellationToken {
+        &self.stopped
     }
 
     pub fn recorder(&self) -> Recorder {
