@@ -9,7 +9,7 @@ test:
 # Formats, lints, types and the supply chain
 lint:
     cargo fmt --check
-    cargo clippy --locked --all-targets --test engines --test primary-clis -- -D warnings
+    cargo clippy --locked --all-targets --test engines --test lfs --test primary-clis -- -D warnings
     cargo deny --locked check bans licenses sources
     ruff format --check .
     ruff check .
@@ -23,6 +23,7 @@ lint:
 e2e:
     cargo build --locked
     e2e/oci/run
+    e2e/lfs/run
     e2e/mcp/run
     e2e/engines/run
     e2e/primary/run

@@ -2,8 +2,8 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::fs::{MetadataExt, symlink};
 
-use crate::support::git;
-use crate::{REPO, add, files, set_keys, stage, staged, url, world};
+use crate::support::{TRUE, git};
+use crate::{REPO, add, ask, files, set_keys, stage, staged, url, world};
 
 #[test]
 fn history_holds_what_the_commit_reaches_and_nothing_else() {
@@ -43,6 +43,31 @@ fn history_holds_what_the_commit_reaches_and_nothing_else() {
         // The next source has a graft too, which only its own git would follow.
         fs::write(repo.join(".git/info/grafts"), format!("{head} {secret}\n")).unwrap();
     }
+}
+
+#[test]
+fn git_reads_the_history_inside_an_enclave() {
+    let (mut world, repo) = world("history: true");
+    let first = add(&repo, "src/pay.py", "charge()\n");
+    git(&repo, &["tag", "-am", "first", "v1"]);
+    git(&repo, &["checkout", "-qb", "secret"]);
+    let secret = add(&repo, "plan", "unreleased");
+    git(&repo, &["checkout", "-q", "main"]);
+    let head = add(&repo, "src/pay.py", "charge()\nrefund()\n");
+    world.source(REPO, &url(&repo));
+    let expected = [
+        ("git log --all --topo-order --format=%H -- src plan", format!("{head}\n{first}")),
+        ("git log -S refund --format=%H", head.clone()),
+        ("git blame -ls src/pay.py | cut -c-40", format!("{first}\n{head}")),
+        ("git grep -n refund", "src/pay.py:2:refund()".into()),
+        ("git grep -c charge v1", "v1:src/pay.py:1".into()),
+        ("git describe --dirty", format!("v1-1-g{head:.7}")),
+        ("git diff --name-only v1", "src/pay.py".into()),
+        ("git status --porcelain; git remote; git stash list; git reflog", String::new()),
+        (&format!("git cat-file -e {secret} || echo absent"), "absent".into()),
+    ];
+    let wrong = format!("[(line, sh(line)) for line, out in {expected:?} if sh(line) != out]");
+    ask(&world, &["try"], &format!("not {wrong} or exit(str({wrong}))")).is(0, TRUE);
 }
 
 #[test]
