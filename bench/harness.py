@@ -51,9 +51,11 @@ class Scratch:
             path.write_text(f"{index:9}\n" * 100)
         return self.root / name
 
-    def serve(self, sources: Mapping[str, object], sensitivity: str = "public") -> None:
-        """Writes a workflow with a script entry for these repositories."""
-        repos = [{"repo": repo, "sensitivity": sensitivity} for repo in sources]
+    def serve(
+        self, sources: Mapping[str, object], sensitivity: str = "public", **keys: object
+    ) -> None:
+        """Writes a workflow with a script entry for these repositories, each with `keys`."""
+        repos = [{"repo": repo, "sensitivity": sensitivity} | keys for repo in sources]
         entry = {"script": {}, "repos": repos, "max-invocations": 1_000_000, "timeout": 20}
         self.workflow.write_text(json.dumps({"enclaves": [entry]}))
         self.env["PINHOLE_SOURCE"] = "\n".join(f"{repo}={at}" for repo, at in sources.items())

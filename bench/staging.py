@@ -1,45 +1,83 @@
-"""Staging a repository of 20,000 files, against a shallow clone of it."""
+"""Staging against `git clone`, and what it costs to verify a snapshot.
+
+An argument divides every size by that number, for a quick try.
+"""
 
 import shutil
 import statistics
+import sys
+from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 
-from harness import ratio, run, scratch, timed
+from harness import Scratch, medians, ratio, row, run, scratch, timed
+
+DIVISOR = int(sys.argv[1]) if len(sys.argv) > 1 else 1
+FILES, COMMITS, MANY_FILES = 20_000 // DIVISOR, 5_000 // DIVISOR, 100_000 // DIVISOR
 
 
-def main() -> None:
-    with scratch() as bench:
-        repo = bench.tree("repo", 20_000)
-        git = ["git", "-C", repo, "-c", "user.name=bench", "-c", "user.email=bench@example.invalid"]
-        for step in (["init"], ["add", "-A"], ["-c", "gc.auto=0", "commit", "-m", "all"], ["gc"]):
-            run([*git, *step])
-        bench.serve({"bench/repo": repo.as_uri()})
+def history(files: int, commits: int) -> Iterator[str]:
+    """For `git fast-import`: a commit of distinct 1 kB files, then commits that change ten each."""
+    for commit in range(commits):
+        yield "commit refs/heads/main\n"
+        yield f"committer bench <bench@example.invalid> {commit} +0000\ndata 0\n"
+        changed = ((commit * 10 + step) * 7 % files for step in range(10))
+        for index in changed if commit else range(files):
+            content = f"{index:9}\n" * 99 + f"{commit:9}\n"
+            yield f"M 100644 inline {index // 100}/{index}.txt\ndata {len(content)}\n{content}\n"
+
+
+def repository(bench: Scratch, name: str, files: int, commits: int) -> Path:
+    repo = bench.root / name
+    run(["git", "init", "--bare", "--initial-branch=main", repo])
+    run(["git", "-C", repo, "fast-import"], text="".join(history(files, commits)))
+    run(["git", "-C", repo, "repack", "-a", "-d", "-f"])
+    return repo
+
+
+def against_clone(bench: Scratch, name: str, clone: list[str]) -> list[float]:
+    """The median times of the clone, of staging, and of staging again."""
+    bench.pinhole("stage")
+    rounds = []
+    for index in range(5):
+        # Moved aside and not deleted, since a file system is slow to reuse what it has just freed.
+        shutil.move(bench.state / "snapshots", bench.root / f"staged-{name}-{index}")
+        run(["sync"])
+        cloned = timed(partial(run, ["git", "clone", *clone, bench.root / f"{name}-{index}"]))
+        run(["sync"])
+        stage = partial(bench.pinhole, "stage")
+        rounds.append((cloned, timed(stage), timed(stage)))
+    return [statistics.median(times) for times in zip(*rounds, strict=True)]
+
+
+def staging(bench: Scratch) -> None:
+    url = repository(bench, "repo", FILES, COMMITS).as_uri()
+    bench.serve({"bench/repo": url})
+    clone, first, again = against_clone(bench, "shallow", ["--depth=1", url])
+    what = f"Staging {FILES:,} files from a URL, against `git clone --depth 1`"
+    ratio(what, first, clone, "at most 1.2")
+    ratio("Staging them again, against the clone", again, clone, "under 0.05")
+
+    bench.serve({"bench/repo": url}, history=True)
+    clone, first, _ = against_clone(bench, "full", [url])
+    what = f"Staging them with a `history` of {COMMITS:,} commits, against `git clone`"
+    ratio(what, first, clone, "at most 1.5")
+
+
+def verifying(bench: Scratch) -> None:
+    """Once a snapshot is staged, verifying it is the only part of `stage` that grows with it."""
+    sources = {count: repository(bench, f"of-{count}", count, 1) for count in (1, MANY_FILES)}
+
+    def stage(count: int) -> None:
+        bench.serve({f"bench/of-{count}": sources[count]})
         bench.pinhole("stage")
 
-        clones, stagings, repeats = [], [], []
-        for index in range(5):
-            # Moved aside and not deleted, since a file system is slow to reuse what it has just freed.
-            shutil.move(bench.state / "snapshots", bench.root / f"staged-{index}")
-            clone = ["git", "clone", "--depth", "1", repo.as_uri(), bench.root / f"clone-{index}"]
-            run(["sync"])
-            clones.append(timed(partial(run, clone)))
-            run(["sync"])
-            stagings.append(timed(lambda: bench.pinhole("stage")))
-            repeats.append(timed(lambda: bench.pinhole("stage")))
-        clone_ms = statistics.median(clones)
-        ratio(
-            "Staging 20,000 files from a URL, against `git clone --depth 1`",
-            statistics.median(stagings),
-            clone_ms,
-            "at most 1.2",
-        )
-        ratio(
-            "Staging them again, against the clone",
-            statistics.median(repeats),
-            clone_ms,
-            "under 0.05",
-        )
+    one, many = medians({str(count): partial(stage, count) for count in sources}, 9).values()
+    what = f"Verifying a snapshot of {MANY_FILES:,} files, against one of 1"
+    row(what, f"{many - one:+.0f} ms ({many:.0f} against {one:.0f})")
 
 
 if __name__ == "__main__":
-    main()
+    for measure in (staging, verifying):
+        with scratch() as place:
+            measure(place)
