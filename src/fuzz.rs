@@ -98,7 +98,7 @@ pub fn front_matter(data: &[u8]) {
     let expected: Value = json!(workflow.entries);
     assert_eq!(policy(&workflow.text), expected, "the recorded text reads differently");
     if workflow.text.ends_with('\n') && !workflow.entries.is_empty() {
-        let with_body = format!("{}---\nenclaves: []\n", workflow.text);
+        let with_body = format!("{}---\nWrite this.\n\nenclaves: []\n", workflow.text);
         assert_eq!(policy(&with_body), expected, "the Markdown body was read");
     }
 }

@@ -41,7 +41,8 @@ impl FromStr for RepoPattern {
         let valid = text.split_once('/').is_some_and(|(owner, name)| {
             format!("{owner}/{}", name.replace('*', "x")).parse::<RepoName>().is_ok()
         });
-        valid.then(|| Self(text.to_ascii_lowercase())).ok_or_else(|| {
+        let plain = text.to_ascii_lowercase().trim_end_matches(".git").to_owned();
+        valid.then_some(Self(plain)).ok_or_else(|| {
             let shown = format!("{text:.64}");
             format!("{shown:?} is not a pattern; only the name may hold a `*`, as in acme/svc-*")
         })
@@ -68,5 +69,6 @@ fn a_star_stands_for_any_part_of_the_name() {
     {
         assert!(!matches(pattern, repo), "{pattern} {repo}");
     }
+    assert!(matches("a_b/*.git", "a_b/c"));
     assert!(["*/*", "*", "a*/b", "a/b/*"].iter().all(|bad| bad.parse::<RepoPattern>().is_err()));
 }

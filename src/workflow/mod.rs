@@ -6,6 +6,7 @@ mod agent;
 mod argument;
 mod credential;
 mod enclaves;
+mod front_matter;
 mod mcp_servers;
 mod network;
 mod primary;
@@ -70,7 +71,7 @@ impl Workflow {
 
     /// Errors start with `name:line:column`.
     fn read(name: &str, text: &str, folder: Option<&Path>) -> Result<Self> {
-        let text = front_matter(text);
+        let text = front_matter::find(name, text)?;
         let read = yaml::parse(text).and_then(|root| Self::from_yaml(&root, folder));
         let read = read.map_err(|error| anyhow!("{name}:{error}"))?;
         let workflow = Self { name: name.to_owned(), text: text.to_owned(), ..read };
@@ -163,19 +164,4 @@ impl Workflow {
     pub fn repo(&self, name: &RepoName) -> Option<&Repo> {
         self.entries.iter().find_map(|entry| entry.repos.get(name))
     }
-}
-
-/// Cuts off a Markdown body. The opening `---` is YAML too and stays, so positions are the file's.
-fn front_matter(text: &str) -> &str {
-    let mut end = 0;
-    let mut opened = false;
-    for line in text.split_inclusive(['\n', '\r']) {
-        match line.trim_end() {
-            "---" | "..." if opened => break,
-            "" => {}
-            content => opened |= !content.starts_with(['#', '%']),
-        }
-        end += line.len();
-    }
-    &text[..end]
 }

@@ -144,7 +144,7 @@ fn names_follow_the_rules_of_github() {
     for name in ["a/b", "a-1/.github", "A/b_c.d-e"] {
         assert_eq!(name.parse::<RepoName>().unwrap().as_str(), name.to_lowercase());
     }
-    for name in ["a", "a/", "/b", "-a/b", "a_b/c", "a/.", "a/b..c", "a/b/c", "é/b", "a/b\n"] {
+    for name in ["a", "a/", "/b", "-a/b", "_a/c", "a/.", "a/b..c", "a/b/c", "é/b", "a/b\n"] {
         assert!(name.parse::<RepoName>().is_err(), "{name}");
     }
 }

@@ -39,6 +39,11 @@ pub fn parse(text: &str) -> Result<Node> {
     // `on` and `no` are words, as in YAML 1.2 and on GitHub.
     options.strict_booleans = true;
     options.with_snippet = false;
+    // One anchor may serve a whole list of repositories. What aliases expand to is still bounded.
+    if let Some(budget) = &mut options.budget {
+        budget.enforce_alias_anchor_ratio = false;
+        budget.max_merge_keys = budget.max_aliases;
+    }
     serde_saphyr::from_str_with_options(text, options).map_err(|error| {
         let message = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
         let message = message.split(" at line ").next().unwrap_or_default();
@@ -210,5 +215,28 @@ impl<'de> Visitor<'de> for ContentVisitor {
     fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> std::result::Result<Content, A::Error> {
         let members = std::iter::from_fn(|| access.next_entry().transpose());
         members.collect::<std::result::Result<_, _>>().map(Content::Map)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_anchor_may_be_used_for_every_repository_of_a_fleet() {
+        let uses = "- {<<: *shared, about: *word}\n".repeat(12_000);
+        let root = parse(&format!("- &shared {{sensitivity: &word internal}}\n{uses}")).unwrap();
+        let last = root.list().unwrap()[12_000].map().unwrap();
+        for key in ["sensitivity", "about"] {
+            assert_eq!(last.require(key).unwrap().text().unwrap(), "internal");
+        }
+    }
+
+    #[test]
+    fn aliases_cannot_make_a_small_file_huge() {
+        let level = |n: usize| format!("- &a{} [{}]\n", n + 1, format!("*a{n},").repeat(10));
+        let nested = format!("- &a0 x\n{}", String::from_iter((0..12).map(level)));
+        let wide = format!("- &a {}\n{}", "x".repeat(500_000), "- *a\n".repeat(40_000));
+        assert!(parse(&nested).is_err() && parse(&wide).is_err());
     }
 }
