@@ -5,6 +5,7 @@
 
 mod broker;
 mod bundle;
+mod catalog;
 mod cause;
 mod cli;
 mod clock;

@@ -19,7 +19,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, common: &Common) -> Result<bool> {
-        let workflow = common.any_workflow()?;
+        let workflow = common.preview_workflow()?;
         let policy = workflow.primary()?;
         let primary = policy.grants();
         if primary.is_empty() {
@@ -33,7 +33,7 @@ impl Args {
             .max()
             .unwrap_or_default();
         if self.json {
-            let repo = |(repo, class): (_, &Repo)| json!({"repo": repo, "sensitivity": class.sensitivity, "bits": class.budget()});
+            let repo = |(repo, class): (_, &Repo)| json!({"repo": repo, "sensitivity": class.sensitivity, "bits": class.budget(), "pattern": class.pattern});
             output::data(json!({
                 "enclaves": Value::from_iter(workflow.entries.iter().map(|entry| (entry.kind().name(), json!(entry)))),
                 "repos": Value::from_iter(workflow.repos().into_iter().map(repo)),
@@ -85,7 +85,12 @@ impl Args {
             }
         }
         let rows = entry.repos.iter().map(|(name, repo)| {
-            [name.to_string(), repo.sensitivity.to_string(), self.budget(repo)]
+            let from = repo.pattern.as_ref().map(|pattern| format!(" ({pattern})"));
+            [
+                format!("{name}{}", from.unwrap_or_default()),
+                repo.sensitivity.to_string(),
+                self.budget(repo),
+            ]
         });
         Table::new(["Repository", "Sensitivity", "Budget per run"], rows).print()
     }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use url::Url;
 
+use crate::catalog::Catalog;
 use crate::launch::Upstreams;
 use crate::store::{Ledger, Snapshots, Sources, Staging, State};
 use crate::values::{RepoName, RunId};
@@ -82,9 +83,22 @@ impl Common {
             .context("name a workflow with --workflow FILE; `pinhole init` prints one")
     }
 
+    pub fn catalog(&self) -> Catalog {
+        Catalog::new(self.sources(), self.state.clone())
+    }
+
     /// The workflow, whether or not it has enclaves.
     pub fn any_workflow(&self) -> Result<Workflow> {
-        let workflow = Workflow::load(self.workflow_file()?)?;
+        self.load_with(Catalog::load)
+    }
+
+    /// For a command that charges nothing.
+    pub fn preview_workflow(&self) -> Result<Workflow> {
+        self.load_with(Catalog::preview)
+    }
+
+    fn load_with(&self, load: fn(&Catalog, &Path) -> Result<Workflow>) -> Result<Workflow> {
+        let workflow = load(&self.catalog(), self.workflow_file()?)?;
         for (repo, _) in self.source.iter().filter(|(repo, _)| workflow.repo(repo).is_none()) {
             tracing::warn!("--source names {repo}, which is not in {}", workflow.name);
         }

@@ -80,7 +80,8 @@ impl Subject {
                 Entry::new(repos, Some(Agent::new(model.clone(), self.engine)))
             }
             _ if common.workflow.is_some() => {
-                Entry { repos, ..common.workflow()?.require(kind)?.clone() }
+                let workflow = Workflow::load(common.workflow_file()?)?;
+                Entry { repos, patterns: Vec::new(), ..workflow.require(kind)?.clone() }
             }
             (None, Kind::Agent) => {
                 anyhow::bail!("a prompt needs --model, or a workflow with an `agent` entry")

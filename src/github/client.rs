@@ -43,8 +43,9 @@ pub struct Page<T> {
 pub enum Error {
     #[error("a path or ref may have no `.`, `..` or empty part, and no `\\` or control character")]
     Path,
+    /// With the repository's ID, if GitHub gave it.
     #[error("it was renamed or transferred, and no redirect is followed; use its present name")]
-    Moved,
+    Moved(Option<u64>),
     #[error("GitHub's rate limit is reached; try again later")]
     Limited(Duration),
     #[error("this call's requests to GitHub are spent")]
@@ -63,6 +64,11 @@ impl Client {
         let api = Server::new(api_url).api()?;
         let token = token.find(&site(&api));
         Self::with_token(api, token)
+    }
+
+    /// A client that sees the names and IDs of the repositories of `owner`.
+    pub fn for_listing(server: &Server, owner: &str) -> anyhow::Result<Self> {
+        Self::with_token(server.api()?, Token::for_listing(server, owner)?)
     }
 
     pub fn with_token(api: Url, token: Option<SecretString>) -> anyhow::Result<Self> {
@@ -143,7 +149,8 @@ impl Error {
         let message = messages.into_iter().filter_map(Value::as_str).collect::<Vec<_>>().join(": ");
         let limited = pause.is_some() || message.contains("rate limit");
         if status.is_redirection() {
-            Self::Moved
+            let url = body["url"].as_str().and_then(|url| url.rsplit_once("/repositories/"));
+            Self::Moved(url.and_then(|(_, id)| id.parse().ok()))
         } else if status == 429 || (status == 403 && limited) {
             // GitHub asks for a minute when it names no time.
             Self::Limited(pause.unwrap_or(Duration::from_secs(60)))
@@ -158,7 +165,7 @@ impl Error {
         match self {
             Self::Status { status, .. } => status.is_server_error(),
             Self::Unreachable(_) | Self::Garbled => true,
-            Self::Path | Self::Moved | Self::Limited(_) | Self::Spent => false,
+            Self::Path | Self::Moved(_) | Self::Limited(_) | Self::Spent => false,
         }
     }
 

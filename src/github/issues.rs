@@ -156,7 +156,7 @@ pub async fn list(reading: &mut Reading<'_>, list: List) -> Result<Value> {
 pub async fn read(reading: &mut Reading<'_>, read: Read) -> Result<Value> {
     let path = format!("issues/{}", read.issue_number);
     let issue: Item = reading.client.send(&reading.request(&path)).await?.value;
-    ensure!(issue.belongs(reading), Error::Moved);
+    ensure!(issue.belongs(reading), Error::Moved(None));
     match read.method.unwrap_or(Method::Get) {
         Method::Get => {
             ensure!(issue.passes(reading), integrity::withheld("the issue is", reading.minimum));

@@ -1,11 +1,14 @@
-//! GitHub's REST API, and the tools that read from it.
+//! GitHub's REST API: signing in, listing repositories, and the tools with which agents read.
 
 #![forbid(unsafe_code)]
 
+mod app;
+mod blocking;
 mod client;
 mod contents;
 mod integrity;
 mod issues;
+mod listing;
 #[cfg(test)]
 #[path = "../../tests/support/github.rs"]
 pub mod mock;
@@ -18,7 +21,9 @@ mod server;
 mod tests;
 mod token;
 
+pub use app::app_key_file;
 pub use client::{Client, Error};
+pub use listing::Ids;
 pub use paced::Paced;
 pub use reads::Reads;
 pub use repository::{Comparison, Repository, is_commit_id, is_ref_name};

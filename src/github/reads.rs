@@ -58,7 +58,7 @@ impl Reads {
         log.repo = Some(repo.clone());
 
         let repository: Repository = self.client.send(&Request::get(&repo, "")).await?.value;
-        ensure!(repository.full_name == repo, Error::Moved);
+        ensure!(repository.full_name == repo, Error::Moved(None));
         let minimum = self.policy.min_integrity;
         let mut reading = Reading { client: &self.client, repository, minimum, withheld: 0 };
         let result = match tool {

@@ -1,4 +1,4 @@
-//! A request that can only be about one repository.
+//! A request whose path cannot lead elsewhere than it says, such as to another repository.
 
 use reqwest::Method;
 use serde_json::Value;
@@ -23,12 +23,20 @@ impl Request {
     /// `path` lies below `/repos/owner/name`, and is not yet percent-encoded.
     pub fn get(repo: &RepoName, path: &str) -> Self {
         let slash = if path.is_empty() { "" } else { "/" };
-        let path = format!("repos/{repo}{slash}{path}");
-        Self { method: Method::GET, body: None, path, query: Vec::new() }
+        Self::api(format!("repos/{repo}{slash}{path}"))
     }
 
     pub fn post(repo: &RepoName, path: &str, body: Value) -> Self {
-        Self { method: Method::POST, body: Some(body), ..Self::get(repo, path) }
+        Self::get(repo, path).posting(body)
+    }
+
+    /// `path` lies directly below the API's base URL.
+    pub(super) fn api(path: String) -> Self {
+        Self { method: Method::GET, body: None, path, query: Vec::new() }
+    }
+
+    pub(super) fn posting(self, body: Value) -> Self {
+        Self { method: Method::POST, body: Some(body), ..self }
     }
 
     pub fn query(mut self, name: &str, value: impl ToString) -> Self {

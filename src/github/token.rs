@@ -1,12 +1,14 @@
 //! The one place that chooses a GitHub token.
 //!
-//! Guarantees that a token is handed out only for the [`Server`] that the operator named.
+//! Guarantees that a token is handed out only for the [`Server`] that the operator named. To
+//! list and to stage, a GitHub App comes first wherever it is installed.
 
 use anyhow::Result;
 use secrecy::SecretString;
 use url::Url;
 
-use super::Server;
+use super::app::{self, Permission};
+use super::server::{Server, repo_at, site};
 use crate::git;
 
 /// What a token is wanted for, which decides the variable that wins when both are set.
@@ -25,7 +27,20 @@ impl Token {
         if !server.owns(url) {
             return Ok(None);
         }
+        if let (Self::Staging, Some(repo)) = (self, repo_at(url.as_str()))
+            && let Some(token) = app::token(server, repo.owner(), Permission::Contents)?
+        {
+            return Ok(Some(token));
+        }
         Ok(self.variable().map(|token| token.trim().into()))
+    }
+
+    /// The token with which the repositories of `owner` are listed. It may block.
+    pub(super) fn for_listing(server: &Server, owner: &str) -> Result<Option<SecretString>> {
+        match app::token(server, owner, Permission::Metadata)? {
+            Some(token) => Ok(Some(token)),
+            None => Ok(Self::Staging.find(&site(&server.api()?))),
+        }
     }
 
     /// The token for the API of `site`. With neither variable, asks git what it keeps for `site`.

@@ -13,8 +13,10 @@ use walkdir::WalkDir;
 use super::git_config;
 use super::view::{SYSTEM, holds_home};
 use crate::bundle::HostView;
+use crate::github::repo_at;
 use crate::store::{Source, Sources, State};
 use crate::values::RepoName;
+use crate::workflow::Workflow;
 
 const SYSTEM_GIT_CONFIGS: [&str; 2] = ["/etc/gitconfig", "/usr/local/etc/gitconfig"];
 /// Deep enough for a version manager's own checkout, without reading every package it has installed.
@@ -25,12 +27,16 @@ pub struct Hidden<'a> {
     /// Each path, and the words for it in an error message.
     pub paths: Vec<(PathBuf, &'static str)>,
     pub metered: Vec<RepoName>,
+    pub workflow: &'a Workflow,
     pub sources: &'a Sources,
 }
 
 impl Hidden<'_> {
     /// Whether a git remote is a metered repository, by its name or by its source.
     pub fn is_metered(&self, remote: &str) -> bool {
+        if repo_at(remote).is_some_and(|repo| self.workflow.metered_as(&repo).is_some()) {
+            return true;
+        }
         let source = |source: Source| match source {
             Source::Local { git_dir, .. } => Some(git_dir.into_os_string()),
             Source::Remote { url, .. } => Some(url.into()),

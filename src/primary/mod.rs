@@ -152,10 +152,16 @@ fn view(run: &Run, options: &Options, workflow_file: &Path) -> Result<HostView> 
     private.push((broker.staging.snapshots.path().to_owned(), "the snapshots in"));
     private
         .extend(broker.staging.sources.local_paths().into_iter().map(|path| (path, "the source")));
+    let key = crate::github::app_key_file().and_then(|path| path.canonicalize().ok());
+    private.extend(key.map(|path| (path, "the GitHub App's key")));
     let exposed: Vec<_> =
         options.expose.iter().filter_map(|path| path.canonicalize().ok()).collect();
-    let hidden =
-        Hidden { paths: private, metered: run.metered_repos()?, sources: &broker.staging.sources };
+    let hidden = Hidden {
+        paths: private,
+        metered: run.metered_repos()?,
+        workflow: &run.workflow,
+        sources: &broker.staging.sources,
+    };
     inspect::inspect(&view, &hidden, &exposed)?;
     Ok(view)
 }

@@ -55,7 +55,9 @@ impl Settings<'_> {
             vec![Box::new(EnclaveTools::new(run.clone(), self.quote))];
         if let Some(mut reads) = github {
             let metered = run.metered_repos()?;
-            for repo in reads.repos.extract_if(.., |repo| metered.contains(repo)) {
+            let is_metered =
+                |repo: &mut _| metered.contains(repo) || run.workflow.metered_as(repo).is_some();
+            for repo in reads.repos.extract_if(.., is_metered) {
                 tracing::warn!("{repo} is metered, so tools.github does not reach it");
             }
             let mut agents = run.workflow.entries.iter().flat_map(|entry| &entry.agent);

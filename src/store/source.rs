@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 use url::Url;
 
 use crate::git;
-use crate::github::{Server, Token};
+use crate::github::{Server, Token, repo_at};
 use crate::values::RepoName;
 
 /// A `reference` is a branch, a tag or a commit's ID.
@@ -39,6 +39,16 @@ impl Sources {
     pub fn of(&self, repo: &RepoName) -> Result<Source> {
         let default = || format!("{}/{repo}.git", self.server.site().trim_end_matches('/'));
         self.read(&self.named.get(repo).cloned().unwrap_or_else(default))
+    }
+
+    pub fn server(&self) -> &Server {
+        &self.server
+    }
+
+    /// The repository on GitHub that `repo` is fetched from, unless its source is elsewhere.
+    pub fn name_on_github(&self, repo: &RepoName) -> Option<RepoName> {
+        let Source::Remote { url, .. } = self.of(repo).ok()? else { return None };
+        repo_at(&url).filter(|_| Url::parse(&url).is_ok_and(|url| self.server.owns(&url)))
     }
 
     /// git in `git_dir`, ready to reach `url` with the token that is for it, if there is one.

@@ -22,6 +22,9 @@ pub struct Agent {
     /// Output tokens per model request.
     pub max_model_tokens: Option<u64>,
     pub github: Option<GithubReads>,
+    /// Whether `github` has an `allowed-repos` list. Without one, it covers all of the entry's.
+    #[serde(skip)]
+    pub has_allowed_repos: bool,
 }
 
 /// What may be read from GitHub.
@@ -72,6 +75,7 @@ impl Agent {
             max_model_requests: 64,
             max_model_tokens: None,
             github: None,
+            has_allowed_repos: false,
         }
     }
 
@@ -104,6 +108,9 @@ impl Agent {
         agent.max_model_tokens =
             map.read("max-model-tokens", |node| node.number(u32::MAX.into()))?;
         agent.github = GithubReads::read(map, repos, patterns)?;
+        let path = ["tools", "github", "allowed-repos"];
+        agent.has_allowed_repos =
+            path.iter().try_fold(map.node, |node, key| node.map().ok()?.get(key)).is_some();
         Ok(agent)
     }
 }

@@ -57,6 +57,15 @@ impl Entry {
         }
     }
 
+    /// Adds a repository that one of `patterns` matches.
+    pub fn add(&mut self, name: RepoName, repo: Repo) {
+        let agent = self.agent.as_mut().filter(|agent| !agent.has_allowed_repos);
+        if let Some(reads) = agent.and_then(|agent| agent.github.as_mut()) {
+            reads.repos.push(name.clone());
+        }
+        self.repos.insert(name, repo);
+    }
+
     pub fn kind(&self) -> Kind {
         if self.agent.is_some() { Kind::Agent } else { Kind::Script }
     }

@@ -37,9 +37,9 @@ pub use safe_outputs::{Output, SafeOutputs, Target};
 pub use scalars::{NAME_RULE, is_name};
 pub use service::{Caller, Service};
 
-use crate::disclosure::Kind;
+use crate::disclosure::{Kind, Sensitivity};
 use crate::input;
-use crate::values::RepoName;
+use crate::values::{RepoName, RepoPattern};
 
 const MAX_WORKFLOW_BYTES: usize = 1 << 20;
 
@@ -57,7 +57,7 @@ pub struct Workflow {
 }
 
 impl Workflow {
-    /// Reads the file, and those of its questions.
+    /// Reads the file, and those of its questions. Patterns are left for `catalog` to expand.
     pub fn load(path: &Path) -> Result<Self> {
         let text = input::prose(path, MAX_WORKFLOW_BYTES)?;
         let folder = std::path::absolute(path)?;
@@ -97,19 +97,15 @@ impl Workflow {
     /// been expanded.
     pub fn check_repos(&self) -> Result<()> {
         let (file, repos) = (&self.name, self.repos());
-        let patterns = self.entries.iter().flat_map(|entry| &entry.patterns);
-        let patterns = patterns.map(|(pattern, repo)| (pattern.to_string(), repo));
+        let patterns = self.patterns().map(|(pattern, repo)| (pattern.to_string(), repo));
         let all: Vec<_> =
             repos.iter().map(|(name, repo)| (name.to_string(), *repo)).chain(patterns).collect();
         for (name, repo) in &all {
-            let is_metered = |name: &&RepoName| {
-                repos.get(*name).is_some_and(|repo| repo.sensitivity.is_metered())
-            };
-            if let Some(inner) = repo.contents.submodules.iter().find(is_metered) {
+            let mut inner = repo.contents.submodules.iter();
+            if let Some((inner, class)) = inner.find_map(|x| Some((x, self.metered_as(x)?))) {
                 bail!(
-                    "{file}:1:1: {inner} is {}, and its content would leave in answers charged to \
-                     {name}; remove it from `submodules`",
-                    repos[inner].sensitivity
+                    "{file}:1:1: {inner} is {class}, and its content would leave in answers charged \
+                     to {name}; remove it from `submodules`"
                 );
             }
         }
@@ -163,5 +159,23 @@ impl Workflow {
 
     pub fn repo(&self, name: &RepoName) -> Option<&Repo> {
         self.entries.iter().find_map(|entry| entry.repos.get(name))
+    }
+
+    pub fn patterns(&self) -> impl Iterator<Item = &(RepoPattern, Repo)> {
+        self.entries.iter().flat_map(|entry| &entry.patterns)
+    }
+
+    /// The rules for the exact name, or else those of every pattern that matches it.
+    pub fn rules_for(&self, name: &RepoName) -> Vec<&Repo> {
+        let matching = self.patterns().filter(|(pattern, _)| pattern.matches(name));
+        self.repo(name)
+            .map_or_else(|| matching.map(|(_, repo)| repo).collect(), |exact| vec![exact])
+    }
+
+    /// The repository's sensitivity, if that is metered or sealed. A pattern counts even for a
+    /// repository that GitHub did not list, since another token may be able to read it.
+    pub fn metered_as(&self, name: &RepoName) -> Option<Sensitivity> {
+        let strictest = self.rules_for(name).iter().map(|repo| repo.sensitivity).max();
+        strictest.filter(|sensitivity| sensitivity.is_metered())
     }
 }

@@ -22,6 +22,8 @@ pub struct Repo {
     pub bits: Option<u32>,
     pub cap: Option<Cap>,
     pub contents: Contents,
+    /// The pattern that these rules were written for, unless the workflow has the exact name.
+    pub pattern: Option<RepoPattern>,
 }
 
 /// An entry's exact names, and its patterns.
@@ -64,6 +66,7 @@ impl Repo {
                 lfs: map.read("lfs", boolean)?.unwrap_or_default(),
                 submodules: map.read("submodules", parsed_list)?.unwrap_or_default(),
             },
+            pattern: None,
         })
     }
 
@@ -110,7 +113,7 @@ pub(super) fn read(list: &Node, earlier: &mut [Entry]) -> Result<Listed> {
             }
             None => {
                 let is_new = patterns.iter().all(|(other, _)| *other != pattern);
-                patterns.push((pattern.clone(), repo));
+                patterns.push((pattern.clone(), Repo { pattern: Some(pattern.clone()), ..repo }));
                 is_new
             }
         };
