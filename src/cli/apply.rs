@@ -1,4 +1,4 @@
-use std::fs::File;
+use std::fs::{File, TryLockError};
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
@@ -9,6 +9,7 @@ use super::options::Common;
 use super::output::{self, BAD, BOLD, GOOD, say};
 use crate::github::{Client, Token};
 use crate::outputs::{Applied, Export, Plan, Step, Writer};
+use crate::store::open_lock;
 use crate::values::RunId;
 use crate::{primary, terminal};
 
@@ -60,12 +61,31 @@ impl Args {
         } else if self.dry_run {
             for step in &steps {
                 say!("{BOLD}Would post {}{BOLD:#}", step.summary())?;
-                step.details().try_for_each(|line| say!("  {line}"))?;
+                step.details().iter().try_for_each(|line| say!("  {line}"))?;
             }
         } else {
+            let _lock = self.wait_for_others(common)?;
             return post(&steps, common);
         }
         Ok(true)
+    }
+
+    /// Two at once would both find nothing on GitHub, and both post. So each locks the place that
+    /// the proposals came from. A pipe has no such place.
+    fn wait_for_others(&self, common: &Common) -> Result<Option<File>> {
+        let file = match &self.from {
+            None => open_lock(&common.state()?.path().join("apply.lock"))?,
+            Some(path) if path == "-" || !path.is_file() => return Ok(None),
+            // NFS locks only a file that is open for writing, but an export may be read-only.
+            Some(path) => {
+                File::options().read(true).write(true).open(path).or_else(|_| File::open(path))?
+            }
+        };
+        if matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
+            tracing::info!("waiting for another `pinhole apply`");
+        }
+        file.lock().context("cannot lock out another `pinhole apply`")?;
+        Ok(Some(file))
     }
 }
 
@@ -101,15 +121,15 @@ fn post(steps: &[Step], common: &Common) -> Result<bool> {
     let mut writer = Writer::new(Client::new(common.github_url.as_ref(), Token::Job)?, repo)?;
     let mut complete = true;
     for step in steps {
-        let (summary, applied) = (step.summary(), writer.apply(step));
+        let (summary, applied) = (step.summary(), step.apply(&mut writer));
         complete &= applied.is_ok();
         // Posting goes on when nobody reads this.
         let _ = match applied {
-            Ok(Applied::Now(url)) => {
-                say!("{GOOD}Posted{GOOD:#} {summary}: {}", terminal::clean_line(&url))
+            Ok(Applied { item, is_new: true }) => {
+                say!("{GOOD}Posted{GOOD:#} {summary}: {}", terminal::clean_line(&item.html_url))
             }
-            Ok(Applied::Earlier(url)) => {
-                say!("Already posted {summary}: {}", terminal::clean_line(&url))
+            Ok(Applied { item, is_new: false }) => {
+                say!("Already posted {summary}: {}", terminal::clean_line(&item.html_url))
             }
             Err(error) => say!("{BAD}Failed{BAD:#} to post {summary}: {}", one_line(&error)),
         };

@@ -21,11 +21,13 @@ impl Args {
     pub fn run(self, common: &Common) -> Result<bool> {
         let workflow = common.preview_workflow()?;
         let policy = workflow.primary()?;
-        let primary = policy.grants();
+        let outputs = crate::outputs::Allowed::read(&workflow)?;
+        let primary: Vec<_> = policy.grants().into_iter().chain(outputs.grants()).collect();
         if primary.is_empty() {
             workflow.require_enclaves()?;
         }
         policy.warn();
+        outputs.warn();
         let mark = workflow
             .entries
             .iter()

@@ -1,11 +1,16 @@
-//! The `safe-outputs:` map: the writes that the primary agent may propose.
+//! The workflow's `safe-outputs`: the writes that the primary agent may propose.
 
+use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use super::yaml::{Map, Node, Result};
+use super::kinds::{self, Kind, Output};
+use crate::workflow::Workflow;
+use crate::workflow::yaml::{self, Map, Node};
 
 const MAX_PROPOSALS: u64 = 1000;
-const MAX_PATCH_BYTES: usize = 1 << 20;
+
+/// Settings that may stand beside the kinds, for all of them.
+const SHARED: [&str; 2] = ["max-patch-size", "max-patch-files"];
 
 /// Settings that hold a write back or send it elsewhere. To ignore one would write more than was
 /// asked, so an output that has one stays closed.
@@ -25,91 +30,74 @@ const RESTRICTIONS: [&str; 13] = [
     "protected-files",
 ];
 
-#[derive(Clone, Debug, Default)]
-pub struct SafeOutputs {
-    pub comment: Option<Output>,
-    pub issue: Option<Output>,
-    pub pull_request: Option<Output>,
+#[derive(Default)]
+pub struct Allowed {
+    /// In the order of [`kinds::ALL`].
+    pub(super) open: Vec<Open>,
     /// What was asked for and opens nothing.
-    pub unsupported: Vec<String>,
+    unsupported: Vec<String>,
 }
 
-/// The settings of one kind of write. Each kind uses those that apply to it.
-#[derive(Clone, Debug)]
-pub struct Output {
+/// A kind of output that the workflow allows.
+pub(super) struct Open {
+    pub kind: &'static Kind,
+    /// The most proposals in one run.
     pub max: usize,
-    pub target: Target,
-    pub title_prefix: String,
-    pub labels: Vec<String>,
-    pub base_branch: Option<String>,
-    pub max_patch_bytes: usize,
-    pub max_patch_files: usize,
+    pub output: Box<dyn Output>,
 }
 
-/// The issue or pull request that a comment goes to.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Target {
-    Triggering,
-    Number(u64),
-    Any,
-}
+impl Allowed {
+    pub fn read(workflow: &Workflow) -> Result<Self> {
+        let read = workflow.read_keys(|root| root.read("safe-outputs", Self::from_yaml))?;
+        Ok(read.unwrap_or_default())
+    }
 
-impl SafeOutputs {
-    pub(super) fn read(node: &Node) -> Result<Self> {
-        let all = node.map()?;
-        let mut outputs = Self::default();
-        for (name, node) in all.members().filter(|(_, node)| !is_off(node)) {
-            let slot = match name {
-                "add-comment" => &mut outputs.comment,
-                "create-issue" => &mut outputs.issue,
-                "create-pull-request" => &mut outputs.pull_request,
-                "max-patch-size" | "max-patch-files" => continue,
-                _ if RESTRICTIONS.contains(&name) => continue,
-                _ => {
-                    outputs.unsupported.push(name.escape_debug().to_string());
-                    continue;
+    fn from_yaml(node: &Node) -> yaml::Result<Self> {
+        let (all, mut allowed) = (node.map()?, Self::default());
+        for (key, node) in all.members().filter(|(_, node)| !is_off(node)) {
+            let Some(kind) = kinds::ALL.iter().find(|kind| kind.key == key) else {
+                if !SHARED.contains(&key) && !RESTRICTIONS.contains(&key) {
+                    allowed.unsupported.push(key.escape_debug().to_string());
                 }
+                continue;
             };
-            match obstacle(all).or(obstacle(node.map()?)) {
-                Some(why) => outputs.unsupported.push(format!("{name} with {why}")),
-                None => *slot = Some(Output::read(node.map()?, all)?),
+            let own = node.map()?;
+            if let Some(why) = obstacle(kind, all).or(obstacle(kind, own)) {
+                allowed.unsupported.push(format!("{key} with {why}"));
+                continue;
             }
+            let max = own.read("max", |node| node.number(MAX_PROPOSALS))?.unwrap_or(1) as usize;
+            allowed.open.push(Open { kind, max, output: (kind.read)(own, all)? });
         }
-        Ok(outputs)
+        allowed
+            .open
+            .sort_by_key(|open| kinds::ALL.iter().position(|kind| kind.key == open.kind.key));
+        Ok(allowed)
+    }
+
+    /// A line for each kind that is open.
+    pub fn grants(&self) -> impl Iterator<Item = String> {
+        self.open.iter().map(|open| format!("Proposed {}: at most {}", open.kind.plural, open.max))
+    }
+
+    pub fn warn(&self) {
+        for asked in &self.unsupported {
+            tracing::warn!("safe-outputs: {asked} is not supported, and opens nothing");
+        }
+    }
+
+    pub(super) fn get(&self, tool: &str) -> Result<&Open> {
+        let open = self.open.iter().find(|open| open.kind.tool == tool);
+        open.with_context(|| format!("the workflow does not allow {tool:.64}"))
     }
 }
 
-impl Output {
-    fn read(map: Map, all: Map) -> Result<Self> {
-        let text = |key| map.read(key, |node| Ok(node.text()?.to_owned()));
-        let limit = |key| {
-            let number = map.get(key).or(all.get(key)).map(|node| node.number(1 << 20));
-            number.transpose().map(|number| number.map(|number| number as usize))
-        };
-        let labels = map.read("labels", Node::list)?.unwrap_or_default();
-        Ok(Self {
-            max: map.read("max", |node| node.number(MAX_PROPOSALS))?.unwrap_or(1) as usize,
-            target: map.read("target", Target::read)?.unwrap_or(Target::Triggering),
-            title_prefix: text("title-prefix")?.unwrap_or_default(),
-            labels: labels.iter().map(|node| Ok(node.text()?.to_owned())).collect::<Result<_>>()?,
-            base_branch: text("base-branch")?,
-            max_patch_bytes: limit("max-patch-size")?
-                .map_or(MAX_PATCH_BYTES, |kibibytes| MAX_PATCH_BYTES.min(kibibytes << 10)),
-            max_patch_files: limit("max-patch-files")?.unwrap_or(usize::MAX),
-        })
-    }
-}
-
-impl Target {
-    fn read(node: &Node) -> Result<Self> {
-        let number = match node.text() {
-            Ok("triggering") => return Ok(Self::Triggering),
-            Ok("*") => return Ok(Self::Any),
-            Ok(text) => text.parse().ok(),
-            Err(_) => node.scalar().and_then(Value::as_u64),
-        };
-        let target = number.filter(|&number| number > 0).map(Self::Number);
-        target.ok_or_else(|| node.error("expected `triggering`, \"*\" or an issue's number"))
+impl Open {
+    /// Refuses one more proposal after `earlier` of them.
+    pub fn check_count(&self, earlier: usize) -> Result<()> {
+        let (tool, max) = (self.kind.tool, self.max);
+        ensure!(earlier < max, "the workflow's `max` for {tool} is {max}, and is reached");
+        Ok(())
     }
 }
 
@@ -118,7 +106,7 @@ fn is_off(node: &Node) -> bool {
 }
 
 /// The first of these settings that Pinhole cannot honour.
-fn obstacle(settings: Map) -> Option<String> {
+fn obstacle(kind: &Kind, settings: Map) -> Option<String> {
     let is_expression = |node: &Node| node.text().is_ok_and(|text| text.contains("${{"));
     settings.members().find_map(|(key, node)| {
         let restricts = match key {
@@ -126,7 +114,7 @@ fn obstacle(settings: Map) -> Option<String> {
             "protected-files" => node.text().ok() != Some("allowed"),
             _ => RESTRICTIONS.contains(&key) && !is_off(node),
         };
-        let used = ["max", "target", "title-prefix", "labels", "base-branch"].contains(&key);
+        let used = key == "max" || kind.settings.contains(&key);
         let mut values = node.list().unwrap_or(std::slice::from_ref(node)).iter();
         if restricts {
             Some(format!("`{key}`"))
@@ -139,24 +127,20 @@ fn obstacle(settings: Map) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::workflow::Workflow;
 
-    fn read(text: &str) -> anyhow::Result<SafeOutputs> {
-        Ok(Workflow::parse("w.md", &format!("safe-outputs: {text}"))?.primary()?.safe_outputs)
+    fn read(text: &str) -> Result<Allowed> {
+        Allowed::read(&Workflow::parse("w.md", &format!("safe-outputs: {text}"))?)
     }
 
     #[test]
     fn only_what_is_named_is_open() {
         let outputs = read(
-            "{add-comment: null, add-labels: {}, create-issue: false, max-patch-size: 2,
-              create-pull-request: {max: 3, title-prefix: '[ai] ', labels: [a], expires: 7}}",
+            "{create-pull-request: {max: 3, labels: [a], expires: 7}, add-comment: null,
+              add-labels: {}, create-issue: false, max-patch-size: 2}",
         )
         .unwrap();
-        let (comment, pull) = (outputs.comment.unwrap(), outputs.pull_request.unwrap());
-        assert_eq!((comment.max, comment.target), (1, Target::Triggering));
-        assert_eq!((pull.max, &*pull.title_prefix, pull.max_patch_bytes), (3, "[ai] ", 2048));
-        assert_eq!(pull.labels, ["a"]);
-        assert!(outputs.issue.is_none());
+        let expected = ["Proposed comments: at most 1", "Proposed pull requests: at most 3"];
+        assert_eq!(Vec::from_iter(outputs.grants()), expected);
         assert_eq!(outputs.unsupported, ["add-labels"]);
     }
 
@@ -170,9 +154,9 @@ mod tests {
             ("{add-comment: {}, staged: true}", "staged"),
         ] {
             let outputs = read(text).unwrap();
-            assert!(outputs.comment.is_none() && outputs.unsupported[0].contains(key), "{text}");
+            assert!(outputs.open.is_empty() && outputs.unsupported[0].contains(key), "{text}");
         }
-        assert!(read("{add-comment: {}, staged: false}").unwrap().comment.is_some());
+        assert!(read("{add-comment: {}, staged: false}").unwrap().get("add_comment").is_ok());
     }
 
     #[test]
@@ -182,7 +166,7 @@ mod tests {
             ("{add-comment: {max: 0}}", "w.md:1:35: expected a whole number from 1 to 1000"),
             ("[add-comment]", "w.md:1:15: expected a map"),
         ] {
-            let error = read(text).unwrap_err().to_string();
+            let error = read(text).err().unwrap().to_string();
             assert!(error.starts_with(message), "{error}");
         }
     }

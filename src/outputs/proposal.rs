@@ -2,68 +2,77 @@
 
 use std::fmt;
 
+use anyhow::{Result, anyhow};
 use jiff::Timestamp;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
-use super::patch::Patch;
+/// How far the proposing machine's clock may be ahead of GitHub's, in seconds.
+const CLOCK_SKEW: i64 = 24 * 3600;
 
 #[derive(Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Proposal {
-    pub id: Id,
-    pub kind: Kind,
-    /// Seconds since the epoch.
-    pub proposed_at: i64,
-    pub body: String,
-    /// Of an issue or a pull request, without the workflow's prefix.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub title: Option<String>,
-    /// What a comment is on, if the agent said.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub item_number: Option<u64>,
-    /// Of a pull request.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub patch: Option<Patch>,
+    #[serde(flatten)]
+    pub stamp: Stamp,
+    /// The name of the tool that it was made with.
+    pub kind: String,
+    #[serde(flatten)]
+    pub content: Content,
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Kind {
-    AddComment,
-    CreateIssue,
-    CreatePullRequest,
+/// What lets `apply` find a proposal on GitHub, once it has been posted.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Stamp {
+    pub id: Id,
+    /// Seconds since the epoch.
+    proposed_at: i64,
 }
+
+/// The members of a proposal that only its kind knows.
+#[derive(Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Content(Map<String, Value>);
 
 /// Random and never shown to the agent, so that nobody can post its marker first.
 #[derive(Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Id(String);
 
-impl Proposal {
-    pub fn new(kind: Kind, body: String) -> anyhow::Result<Self> {
-        Ok(Self {
-            id: Id(format!("{:016x}", getrandom::u64()?)),
-            kind,
-            proposed_at: Timestamp::now().as_second(),
-            body,
-            title: None,
-            item_number: None,
-            patch: None,
-        })
+impl Stamp {
+    pub fn new() -> Result<Self> {
+        let id = Id(format!("{:016x}", getrandom::u64()?));
+        Ok(Self { id, proposed_at: Timestamp::now().as_second() })
+    }
+
+    /// Puts a marker, which is a hidden comment with the ID, on a line above `body`. At the top, no
+    /// open code fence can make it visible, and no bot takes the body's first line for a command.
+    pub fn mark(&self, body: &str) -> String {
+        format!("<!-- pinhole:{} -->\n\n{body}", self.id)
+    }
+
+    /// By GitHub's clock, it cannot have been posted before this.
+    pub fn earliest(&self) -> Result<Timestamp> {
+        Ok(Timestamp::from_second(self.proposed_at.saturating_sub(CLOCK_SKEW))?)
     }
 }
 
-impl Kind {
-    pub const ALL: [Self; 3] = [Self::AddComment, Self::CreateIssue, Self::CreatePullRequest];
-
-    /// The name of its tool.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::AddComment => "add_comment",
-            Self::CreateIssue => "create_issue",
-            Self::CreatePullRequest => "create_pull_request",
-        }
+impl Content {
+    pub fn new(members: impl Serialize) -> Result<Self> {
+        Ok(serde_json::from_value(serde_json::to_value(members)?)?)
     }
+
+    pub fn read<T: DeserializeOwned>(self) -> Result<T> {
+        serde_json::from_value(self.0.into())
+            .map_err(|error| anyhow!("it is not as `run` stores it: {:.200}", error.to_string()))
+    }
+}
+
+/// Reads the arguments of a tool. An error is for the agent.
+pub fn read_arguments<T: DeserializeOwned>(arguments: Value) -> Result<T> {
+    serde_json::from_value(arguments)
+        .map_err(|error| anyhow!("bad arguments: {:.200}", error.to_string()))
 }
 
 impl TryFrom<String> for Id {

@@ -66,6 +66,7 @@ pub fn run(run: &Run, options: Options, workflow_file: &Path, upstreams: &Upstre
     let (workflow, state) = (&run.workflow, &run.broker.state);
     let policy = workflow.primary()?;
     policy.warn();
+    crate::outputs::Allowed::read(workflow)?.warn();
     let providers = providers(upstreams)?;
     let wires: Vec<_> = providers.iter().map(|provider| provider.likely_wire(None)).collect();
     let token = format!("{:016x}{:016x}", getrandom::u64()?, getrandom::u64()?);

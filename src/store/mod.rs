@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod checkouts;
 mod database;
 mod export;
 mod in_use;
@@ -19,6 +20,7 @@ mod staging_tests;
 mod state;
 pub mod tree;
 
+pub use checkouts::Checkout;
 pub use ledger::{Account, Admission, CallId, Ledger, OpenTurn, Permit, Statement, View};
 pub use log::{Line, Log};
 pub use once::make_intact;

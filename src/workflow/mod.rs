@@ -12,12 +12,11 @@ mod network;
 mod primary;
 mod questions;
 mod repos;
-mod safe_outputs;
 mod scalars;
 mod service;
 #[cfg(test)]
 mod tests;
-mod yaml;
+pub mod yaml;
 
 use std::path::Path;
 
@@ -33,7 +32,6 @@ pub use network::Network;
 pub use primary::Primary;
 pub use questions::Question;
 pub use repos::Repo;
-pub use safe_outputs::{Output, SafeOutputs, Target};
 pub use scalars::{NAME_RULE, is_name};
 pub use service::{Caller, Service};
 
@@ -134,8 +132,13 @@ impl Workflow {
     /// The keys that say what the primary agent may do, read apart so that a mistake in them stops no call.
     pub fn primary(&self) -> Result<Primary> {
         let own = std::env::var("GITHUB_REPOSITORY").ok().and_then(|repo| repo.parse().ok());
-        let primary = yaml::parse(&self.text).and_then(|root| Primary::read(root.map()?, own));
-        primary.map_err(|error| anyhow!("{}:{error}", self.name))
+        self.read_keys(|root| Primary::read(root, own))
+    }
+
+    /// Reads top-level keys that are not part of this struct. An error names the file and the place.
+    pub fn read_keys<T>(&self, read: impl FnOnce(yaml::Map) -> yaml::Result<T>) -> Result<T> {
+        let value = yaml::parse(&self.text).and_then(|root| read(root.map()?));
+        value.map_err(|error| anyhow!("{}:{error}", self.name))
     }
 
     pub fn require_enclaves(&self) -> Result<()> {

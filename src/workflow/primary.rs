@@ -3,7 +3,7 @@
 //! They belong to gh-aw, so what Pinhole does not offer is no error. It opens nothing, and is listed.
 
 use super::yaml::{Map, Node, Result};
-use super::{GithubReads, GithubTool, Integrity, McpServer, Network, SafeOutputs, mcp_servers};
+use super::{GithubReads, GithubTool, Integrity, McpServer, Network, mcp_servers};
 use crate::values::RepoName;
 
 #[derive(Default)]
@@ -12,7 +12,6 @@ pub struct Primary {
     /// Metered repositories are still in it.
     pub github: Option<GithubReads>,
     pub servers: Vec<McpServer>,
-    pub safe_outputs: SafeOutputs,
     /// What was asked for and opens nothing, each with the key that it is under.
     pub unsupported: Vec<String>,
 }
@@ -22,14 +21,10 @@ impl Primary {
     pub(super) fn read(root: Map, own: Option<RepoName>) -> Result<Self> {
         let mut primary = Self {
             network: root.read("network", Network::read)?.unwrap_or_default(),
-            safe_outputs: root.read("safe-outputs", SafeOutputs::read)?.unwrap_or_default(),
             ..Self::default()
         };
-        let under = |key: &'static str| move |name: &String| format!("{key}: {name}");
-        primary.unsupported.extend(primary.network.unsupported.iter().map(under("network")));
-        primary
-            .unsupported
-            .extend(primary.safe_outputs.unsupported.iter().map(under("safe-outputs")));
+        let unsupported = primary.network.unsupported.iter();
+        primary.unsupported.extend(unsupported.map(|name| format!("network: {name}")));
         if let Some(github) = root.read("tools", Node::map)?.and_then(|tools| tools.get("github")) {
             primary.read_github(github, own)?;
         }
@@ -39,8 +34,6 @@ impl Primary {
 
     /// A line for each thing that is open.
     pub fn grants(&self) -> Vec<String> {
-        let SafeOutputs { comment, issue, pull_request, .. } = &self.safe_outputs;
-        let writes = [("comments", comment), ("issues", issue), ("pull requests", pull_request)];
         let mut grants = Vec::from_iter(self.network.describe());
         grants.extend(
             self.github.iter().map(|reads| format!("GitHub: {}", serde_json::json!(reads))),
@@ -50,9 +43,6 @@ impl Primary {
                 .iter()
                 .map(|server| format!("MCP server {}: {}", server.name, server.allowed.join(", "))),
         );
-        grants.extend(writes.iter().filter_map(|(what, output)| {
-            Some(format!("Proposed {what}: at most {}", output.as_ref()?.max))
-        }));
         grants
     }
 

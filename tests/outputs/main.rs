@@ -48,7 +48,11 @@ impl Job {
     }
 
     fn command(&self) -> Command {
-        let mut command = self.world.pinhole(&["apply", "--from", "export.json"]);
+        self.command_with(&["--from", "export.json"])
+    }
+
+    fn command_with(&self, args: &[&str]) -> Command {
+        let mut command = self.world.pinhole(&[&["apply"], args].concat());
         command.env("PINHOLE_STATE", "/dev/null").env("PINHOLE_GITHUB_URL", &self.github.url);
         command.envs([
             ("GITHUB_REPOSITORY", SITE),

@@ -1,3 +1,6 @@
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+
 use super::*;
 
 const BOTH: &str = "{add-comment: {}, create-issue: {title-prefix: '[ai] ', labels: [bot]}}";
@@ -132,4 +135,42 @@ fn an_export_is_not_written_through_a_link() {
     job.world.run(&["run", "--run", "r", "--", "ln", "-s", "../outside", "out.json"]).succeeds();
     job.world.run(&["apply", "--run", "r", "--export", "out.json"]).is(2, "").says("symbolic link");
     assert_eq!(std::fs::read_to_string(outside).unwrap(), "kept");
+}
+
+#[test]
+fn a_second_apply_waits_for_the_first_and_posts_nothing() {
+    let job = Job::new();
+    job.export("{add-comment: {}}", [comment("Hello")]);
+    job.world.workflow("safe-outputs: {add-comment: {}}");
+    let propose = r#"import json, os, urllib.request as web
+call = {"name": "add_comment", "arguments": {"body": "Hello"}}
+body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call})
+headers = {"Authorization": "Bearer " + os.environ["PINHOLE_TOKEN"],
+           "Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
+web.urlopen(web.Request(os.environ["PINHOLE_MCP_URL"], body.encode(), headers)).read()"#;
+    job.world.run(&["run", "--run", "r", "--", "python3", "-c", propose]).succeeds();
+
+    for (source, locked) in
+        [(["--from", "export.json"], "work/export.json"), (["--run", "r"], "state/apply.lock")]
+    {
+        let (requests, comments) = (job.requests().len(), job.comments().len());
+        let lock = File::options().create(true).append(true).open(job.world.path(locked)).unwrap();
+        lock.lock().unwrap();
+        let both = [(); 2].map(|()| {
+            let mut command = job.command_with(&source);
+            let mut child = start(command.env("PINHOLE_STATE", job.world.path("state")), "");
+            let mut lines = BufReader::new(child.stderr.as_mut().unwrap()).lines();
+            assert!(lines.any(|line| line.unwrap().contains("waiting for another")));
+            child
+        });
+        assert_eq!(job.requests().len(), requests);
+        lock.unlock().unwrap();
+        let mut verbs =
+            both.map(|child| finish(child).succeeds().stdout.split(' ').next().unwrap().to_owned());
+        verbs.sort();
+        assert_eq!(
+            (verbs, job.comments().len()),
+            (["Already", "Posted"].map(String::from), comments + 1)
+        );
+    }
 }

@@ -17,7 +17,12 @@ use crate::disclosure::json::excerpt;
 use crate::git::{self, Scratch};
 use crate::github::{Client, is_commit_id, is_ref_name};
 use crate::values::RepoName;
-use crate::workflow::Output;
+
+#[derive(Clone, Copy)]
+pub struct PatchLimits {
+    pub bytes: usize,
+    pub files: usize,
+}
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -34,12 +39,11 @@ pub struct Patch {
 
 impl Patch {
     /// Returns the paths that it touches.
-    pub fn check(&self, output: &Output) -> Result<Vec<String>> {
-        let mut branches = [&self.branch, &output.base_branch].into_iter().flatten();
-        let plain = is_commit_id(&self.commit) && branches.all(|name| is_ref_name(name));
+    pub fn check(&self, limits: PatchLimits) -> Result<Vec<String>> {
+        let plain = is_commit_id(&self.commit) && self.branch.as_deref().is_none_or(is_ref_name);
         ensure!(plain, "the patch's base is not a commit and a branch");
         ensure!(!self.diff.is_empty(), "the workspace has no changes");
-        check_size(self.diff.len(), output)?;
+        check_size(self.diff.len(), limits)?;
         let mut paths = BTreeSet::new();
         // git lists a renamed file under its new name only.
         for direction in ["--no-reverse", "--reverse"] {
@@ -49,7 +53,7 @@ impl Patch {
             paths.extend(records.filter_map(|line| Some(line.splitn(3, '\t').nth(2)?.to_owned())));
         }
         paths.iter().try_for_each(|path| self.check_path(path))?;
-        let most = output.max_patch_files;
+        let most = limits.files;
         ensure!(
             paths.len() <= most,
             "{} files are changed, and the workflow allows {most}",
@@ -82,19 +86,19 @@ impl Patch {
         remote(&["fetch", "--quiet", "--depth=1", "--no-tags", &url, &self.commit])?;
         scratch.run(&["read-tree", &self.commit], b"")?;
         scratch.run(&["apply", "--cached", "--whitespace=nowarn"], &self.diff)?;
-        // What git did, and not only what it said that it would do.
+        // The paths were checked as git listed them from the patch. Check those that it changed, too.
         let changed = ["diff-index", "--cached", "--name-only", "--no-renames", "-z", &self.commit];
         git::records(&scratch.run(&changed, b"")?)
             .try_for_each(|path| self.check_path(&String::from_utf8_lossy(path)))?;
 
-        // With its parent's date, the commit is the same each time, and to push it again is nothing.
+        // With its parent's date, the commit is the same each time, so a second push changes nothing.
         let date = scratch.line(&["log", "-1", "--format=@%ct +0000", &self.commit])?;
         let mut commit = scratch.command();
         commit.args(["-c", "user.name=Pinhole", "-c", "user.email=pinhole@invalid", "commit-tree"]);
         commit.envs([("GIT_AUTHOR_DATE", &date), ("GIT_COMMITTER_DATE", &date)]);
         commit.args([&scratch.line(&["write-tree"])?, "-p", &self.commit]);
         let commit = String::from_utf8(git::run(&mut commit, format!("{message}\n").as_bytes())?)?;
-        // A lease on no commit: the push fails if the branch exists.
+        // With no commit after the colon, the push fails if the branch exists.
         let lease = format!("--force-with-lease=refs/heads/{branch}:");
         remote(&[
             "push",
@@ -121,8 +125,8 @@ impl Patch {
     }
 }
 
-fn check_size(bytes: usize, output: &Output) -> Result<()> {
-    let most = output.max_patch_bytes;
+fn check_size(bytes: usize, limits: PatchLimits) -> Result<()> {
+    let most = limits.bytes;
     ensure!(
         bytes <= most,
         "the patch is larger than {} KiB; change less, or add to .gitignore",

@@ -13,11 +13,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::folder::{Folder, Kind};
-use super::{Patch, check_size, walk};
+use super::{Patch, PatchLimits, check_size, walk};
 use crate::disclosure::json::excerpt;
 use crate::git::{self, Scratch};
 use crate::github::{is_commit_id, is_ref_name};
-use crate::workflow::Output;
+use crate::store::Checkout;
 
 pub const SUBMODULE: &str = "160000";
 /// By how much the files may have grown in all.
@@ -46,15 +46,16 @@ pub struct Workspace {
     /// The operator's own ignore rules, which keep files such as `.env` out of a pull request.
     excludes: Vec<u8>,
     workflow_paths: Vec<String>,
+    /// The folder that `base` is in, which the agent cannot reach.
+    _private: Checkout,
 }
 
 impl Workspace {
-    /// `private` is a folder that the agent cannot reach.
-    pub fn record(path: &Path, workflow: &Path, private: &Path) -> Result<Self> {
+    pub fn record(path: &Path, workflow: &Path, private: Checkout) -> Result<Self> {
         let path = path.canonicalize()?;
         let root = Folder::open(&path)?;
         let (commit, branch) = head(&root)?;
-        let base = Scratch::new(private)?;
+        let base = Scratch::new(private.path())?;
         let tree_id = copy_tree(&root, &path, &commit, &base)?;
         let listing = base.run(&["ls-tree", "-r", "-t", "-l", "-z", &tree_id], b"")?;
         let tree = git::records(&listing).map(entry).collect::<Option<Tree>>();
@@ -80,10 +81,20 @@ impl Workspace {
         let mut workflow_paths: Vec<String> = names.filter_map(inside).collect();
         workflow_paths.sort();
         workflow_paths.dedup();
-        Ok(Self { root, base, tree_id, tree, commit, branch, excludes, workflow_paths })
+        Ok(Self {
+            root,
+            base,
+            tree_id,
+            tree,
+            commit,
+            branch,
+            excludes,
+            workflow_paths,
+            _private: private,
+        })
     }
 
-    pub fn changes(&self, output: &Output, count_secrets: &CountSecrets<'_>) -> Result<Patch> {
+    pub fn changes(&self, limits: PatchLimits, count_secrets: &CountSecrets<'_>) -> Result<Patch> {
         let scratch = Scratch::new(self.base.path())?;
         fs::write(scratch.path().join("objects/info/alternates"), "../../objects\n")?;
         fs::create_dir(scratch.path().join("info"))?;
@@ -102,8 +113,8 @@ impl Workspace {
             &self.tree_id,
             "refs/now^{tree}",
         ]);
-        let diff = git::stream(&mut diff, output.max_patch_bytes, |_| Ok(()))?;
-        check_size(diff.len(), output)?;
+        let diff = git::stream(&mut diff, limits.bytes, |_| Ok(()))?;
+        check_size(diff.len(), limits)?;
         let (commit, branch) = (self.commit.clone(), self.branch.clone());
         Ok(Patch { commit, branch, workflow_paths: self.workflow_paths.clone(), diff })
     }

@@ -16,7 +16,10 @@ impl Scene {
     /// The patch, or the refusal.
     fn propose(&self, tools: &Tools) -> Result<Vec<u8>, String> {
         call(tools, "create_pull_request", json!({"title": "A change", "body": ""}))?;
-        Ok(self.export().proposals.pop().unwrap().patch.unwrap().diff)
+        let mut content: Value = self.export().proposals.pop().unwrap().content.read().unwrap();
+        Ok(serde_json::from_value::<crate::outputs::patch::Patch>(content["patch"].take())
+            .unwrap()
+            .diff)
     }
 
     /// A folder outside the workspace that holds a canary.

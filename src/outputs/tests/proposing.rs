@@ -39,8 +39,8 @@ fn what_is_stored_is_clean() {
     let tools = scene.begin("{create-issue: {title-prefix: '[ai] '}}").unwrap().unwrap();
     let issue = json!({"title": "[ai] Ask\n@a", "body": format!("It is {SECRET}.")});
     assert!(call(&tools, "create_issue", issue).unwrap().contains("were changed"));
-    let stored = scene.export().proposals.remove(0);
-    assert_eq!((&*stored.title.unwrap(), &*stored.body), ("Ask ＠a", "It is ***."));
+    let stored: Value = scene.export().proposals.remove(0).content.read().unwrap();
+    assert_eq!(stored, json!({"title": "Ask ＠a", "body": "It is ***."}));
 }
 
 #[test]
@@ -65,4 +65,20 @@ fn a_title_cannot_finish_a_closing_keyword_that_the_prefix_starts() {
     let propose = |title| call(&tools, "create_issue", json!({"title": title, "body": ""}));
     assert!(propose("#12 crashes").unwrap_err().contains("prefix"));
     propose("crash in #12").unwrap();
+}
+
+#[test]
+fn a_run_removes_the_checkouts_of_killed_runs_and_no_others() {
+    let scene = Scene::new(&[]);
+    let folder = scene.state.path().join("checkouts");
+    let count = || fs::read_dir(&folder).unwrap().count();
+    let live = scene.begin("{create-pull-request: {}}").unwrap().unwrap();
+    fs::create_dir_all(folder.join("run-killed/objects")).unwrap();
+    let second = scene.begin("{create-pull-request: {}}").unwrap();
+    assert!(count() == 2 && !folder.join("run-killed").exists());
+
+    scene.write("new.txt", "text");
+    call(&live, "create_pull_request", json!({"title": "A title", "body": ""})).unwrap();
+    drop((live, second));
+    assert_eq!(count(), 0);
 }

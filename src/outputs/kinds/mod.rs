@@ -1,0 +1,86 @@
+//! The kinds of output: what an agent can propose to write to GitHub.
+//!
+//! Each kind is one file, which reads its settings, describes its tool, checks a proposal and posts
+//! it. To add one, write that file and put it in [`ALL`].
+
+mod comment;
+mod issue;
+mod pull_request;
+
+use std::path::Path;
+
+use anyhow::Result;
+use serde_json::Value;
+
+use super::proposal::{Content, Stamp};
+use super::rules::Rules;
+use super::writer::{Applied, Writer};
+use crate::store::State;
+use crate::workflow::yaml::{self, Map};
+
+pub static ALL: &[Kind] = &[comment::KIND, issue::KIND, pull_request::KIND];
+
+pub struct Kind {
+    /// Its key under `safe-outputs`.
+    pub key: &'static str,
+    /// The name of its tool, under which its proposals are also stored.
+    pub tool: &'static str,
+    /// What `check` calls its writes.
+    pub plural: &'static str,
+    /// The keys whose values it uses, which therefore cannot be Actions expressions.
+    pub settings: &'static [&'static str],
+    /// Whether it needs [`Rules::triggering`].
+    pub uses_event: bool,
+    /// Reads its own settings. `all` is the whole of `safe-outputs`.
+    pub read: fn(own: Map, all: Map) -> yaml::Result<Box<dyn Output>>,
+}
+
+/// A kind, with the settings that a workflow gave it.
+pub trait Output: Send {
+    /// The end of the sentence "Proposes …", and the JSON Schema of the tool's arguments.
+    fn describe(&self) -> (String, Value);
+
+    /// Called once, before the agent starts.
+    fn begin(&mut self, _run: &Start, _rules: &Rules) -> Result<()> {
+        Ok(())
+    }
+
+    /// Checks what the agent asks for, so that it hears of a refusal while it can still act on it.
+    fn propose(&self, arguments: Value, rules: &Rules) -> Result<Proposed>;
+
+    /// Checks a stored proposal again, in full: `apply` does not trust the machine that stored it.
+    fn check(&self, content: Content, rules: &Rules) -> Result<Box<dyn Post>>;
+}
+
+/// A proposal that has passed every check that needs no network.
+pub trait Post {
+    /// One line.
+    fn summary(&self) -> String;
+
+    /// The lines that show what would be posted.
+    fn details(&self) -> Vec<String>;
+
+    /// Posts it, unless GitHub has it already.
+    fn send(&self, writer: &mut Writer, stamp: &Stamp) -> Result<Applied>;
+}
+
+/// Where a run takes place.
+pub struct Start<'a> {
+    pub state: &'a State,
+    pub workspace: &'a Path,
+    pub workflow_file: &'a Path,
+}
+
+/// A proposal that is ready to be stored.
+pub struct Proposed {
+    pub content: Content,
+    /// Whether cleaning changed the body.
+    pub was_cleaned: bool,
+    /// One more sentence for the agent.
+    pub note: Option<String>,
+}
+
+/// A body as [`Post::details`] shows it.
+fn quoted(body: &str) -> impl Iterator<Item = String> {
+    body.lines().map(|line| format!("│ {line}"))
+}
