@@ -153,6 +153,14 @@ print('true')
         self.assertEqual(ask(SLEEPS.format(3), *SCHEMA, *MOUNT, *timeout), (0, ERROR, ""))
         self.assertGreaterEqual(time.monotonic() - started, 10)
 
+    def test_the_timeout_holds_when_the_worker_is_stopped(self) -> None:
+        timeout = ("--annotation", "pinhole.dev/timeout=3")
+        client = self.launch("stopped", SLEEPS.format(600), "--rm", *timeout)
+        # The container's init is a later fork of the worker, with the same arguments.
+        os.kill(min(processes("enclave")), signal.SIGSTOP)
+        self.assertTrue(wait_until(lambda: not enclaves()))
+        self.assertEqual((client.communicate()[0], client.returncode), (ERROR, 0))
+
     def test_a_bad_container_fails_creation_and_says_why(self) -> None:
         for options, expected in (
             (MOUNT, "the annotation pinhole.dev/schema is missing"),

@@ -22,7 +22,8 @@ use super::rootfs::Mounted;
 use super::spec::{ONE_QUESTION, Workload};
 use super::worker;
 use crate::clock::jitter;
-use crate::disclosure::{Answer, LAST_MARK, Schema, Terms, first_mark};
+use crate::disclosure::{Answer, Schema, Terms, first_mark};
+use crate::shim;
 
 const LOG_POLL: Duration = Duration::from_millis(5);
 
@@ -50,6 +51,7 @@ struct Life {
 
 struct Enclave {
     schema: Schema,
+    timeout: Duration,
     root: Option<Mounted>,
     jitter: Duration,
     in_pod: bool,
@@ -99,7 +101,8 @@ impl Enclave {
         }
         let jitter = jitter()?;
         let root = Mounted::new(bundle, &request.rootfs)?;
-        Ok(Some(Self { schema: image.schema, root, jitter, in_pod: pod.is_some() }))
+        let timeout = image.limits.timeout;
+        Ok(Some(Self { schema: image.schema, timeout, root, jitter, in_pod: pod.is_some() }))
     }
 }
 
@@ -137,9 +140,9 @@ impl Life {
         thread::sleep(first_mark(Duration::ZERO));
     }
 
-    fn answer(&mut self, Enclave { schema, root, jitter, in_pod }: Enclave) {
+    fn answer(&mut self, Enclave { schema, timeout, root, jitter, in_pod }: Enclave) {
         let started = *self.task.started.wait();
-        let answer = self.run(&schema, started + LAST_MARK).unwrap_or_else(|error| {
+        let answer = self.run(&schema, started + timeout + shim::GRACE).unwrap_or_else(|error| {
             eprintln!("pinhole: cannot run an enclave: {error}");
             None
         });
@@ -169,13 +172,13 @@ impl Life {
         loop {
             match self.inbox.recv_timeout(cutoff.saturating_duration_since(Instant::now())) {
                 Ok(Message::Printed(printed)) => {
-                    worker.wait()?;
+                    shim::end(worker)?;
                     return Ok(schema.validate_reply(&printed));
                 }
                 Ok(Message::Kill) => kill(Pid::from_raw(worker.id() as i32), Signal::SIGTERM)?,
                 Ok(Message::Start) => {}
                 Err(RecvTimeoutError::Timeout | RecvTimeoutError::Disconnected) => {
-                    worker.kill()?;
+                    shim::end(worker)?;
                     return Ok(None);
                 }
             }

@@ -13,6 +13,7 @@ mod agent;
 pub mod fake;
 mod job;
 pub mod kubernetes;
+mod memory_file;
 mod native;
 mod subprocess;
 mod trial;

@@ -4,26 +4,21 @@
 //! pass on nothing but an answer of the schema. A shim that overruns the timeout is killed. This
 //! relies on the kernel to end an enclave when its shim dies.
 
-use std::fs::File;
-use std::io::{Read, Seek};
+use std::io::Read;
 use std::os::fd::AsFd;
-use std::os::unix::fs::FileExt;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, ChildStdout, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use nix::sys::memfd::{MFdFlags, memfd_create};
 
+use super::memory_file;
 use crate::cause::{Cause, Verdict};
 use crate::event::{Event, Recorder};
-use crate::shim::cgroup::Parent;
-use crate::shim::{self, Launch};
+use crate::shim::{self, GRACE, Launch};
 use crate::stop::Stop;
 
-/// What a shim may take, beyond the enclave's timeout, to build the container and to clean up.
-const GRACE: Duration = Duration::from_secs(5);
 /// Far more than the longest reply.
 const MAX_PRINTED_BYTES: usize = 1 << 20;
 
@@ -47,8 +42,8 @@ impl Shim<'_> {
     pub fn run(&self, launch: Launch, recorder: &Recorder, stop: &Stop) -> Result<Verdict> {
         // The cause of a failure is then the line before the error reply.
         let launch = Launch { cause_file: Some("/dev/stdout".into()), ..launch };
-        // These are files, since a write to a pipe would wait for a shim that has stopped reading.
-        let (stdin, mut stderr) = (memory_file(&launch.to_json()?)?, memory_file("")?);
+        let stdin = memory_file::holding(launch.to_json()?.as_bytes())?;
+        let stderr = memory_file::holding(b"")?;
         let mut shim = command("run");
         shim.arg("--root").arg(self.root);
         shim.args(self.allow_unlimited.then_some("--allow-unlimited"));
@@ -67,10 +62,8 @@ impl Shim<'_> {
             std::thread::Builder::new().spawn(move || end_after_grace(shim))?;
             return Ok(Err(Cause::Stopped));
         }
-        let status = end(shim)?;
-        let mut said = String::new();
-        stderr.rewind()?;
-        stderr.read_to_string(&mut said)?;
+        let status = shim::end(shim)?;
+        let said = String::from_utf8(memory_file::contents(stderr)?)?;
         said.lines().for_each(|line| recorder.record(Event::Shim { message: line.into() }));
 
         let printed = match printed {
@@ -86,12 +79,6 @@ impl Shim<'_> {
             _ => bail!("the shim failed ({status}) {}", shim::complaint(&said)),
         })
     }
-}
-
-fn memory_file(content: &str) -> Result<File> {
-    let file = File::from(memfd_create("shim", MFdFlags::MFD_CLOEXEC)?);
-    file.write_all_at(content.as_bytes(), 0)?;
-    Ok(file)
 }
 
 /// Reads all that the shim prints, unless `stop` is raised or `timeout` passes first.
@@ -112,21 +99,10 @@ fn read_to_end(mut stdout: ChildStdout, stop: &Stop, timeout: Duration) -> Resul
     Err(Cause::Launcher("the shim printed more than any reply".into()))
 }
 
-/// Kills the shim, and with it the enclave. A shim that is already exiting keeps its own status.
-fn end(mut shim: Child) -> Result<ExitStatus> {
-    shim.kill()?;
-    let status = shim.wait()?;
-    if status.signal().is_some() {
-        // A shim that was killed has left its cgroup behind.
-        Parent::find().iter().for_each(Parent::sweep);
-    }
-    Ok(status)
-}
-
 fn end_after_grace(mut shim: Child) -> Result<ExitStatus> {
     let deadline = Instant::now() + GRACE;
     while shim.try_wait()?.is_none() && Instant::now() < deadline {
         std::thread::sleep(Duration::from_millis(10));
     }
-    end(shim)
+    shim::end(shim)
 }

@@ -20,7 +20,8 @@ mod watch;
 
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use nix::sys::signal::Signal;
@@ -36,6 +37,10 @@ use crate::bundle::{Bundle, Role, Workload};
 use crate::cause::Verdict;
 use crate::disclosure::Schema;
 use crate::values::Limits;
+
+/// What a shim may take, beyond its enclave's timeout, to build the container and to clean up.
+/// Whoever started the shim kills it after that.
+pub const GRACE: Duration = Duration::from_secs(5);
 
 /// An enclave whose root and command come from a container image.
 pub struct Image {
@@ -72,6 +77,17 @@ pub fn output(shim: &mut Command) -> Result<Vec<u8>> {
     }
     ensure!(ran.status.success(), "{}", complaint(&String::from_utf8_lossy(&ran.stderr)));
     Ok(ran.stdout)
+}
+
+/// Kills a shim, and with it the enclave. A shim that is already exiting keeps its own status.
+pub fn end(mut shim: Child) -> Result<ExitStatus> {
+    shim.kill()?;
+    let status = shim.wait()?;
+    if status.signal().is_some() {
+        // A shim that was killed has left its cgroup behind.
+        cgroup::Parent::find().iter().for_each(cgroup::Parent::sweep);
+    }
+    Ok(status)
 }
 
 /// Why a shim failed, from its standard error.

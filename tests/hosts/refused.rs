@@ -66,6 +66,11 @@ fn a_device_is_missing() {
 }
 
 #[test]
+fn the_devices_are_mounted_nodev() {
+    is_refused("remount('/dev/null', NODEV)", "devices", &["without nodev"]);
+}
+
+#[test]
 fn the_temporary_folder_is_read_only() {
     is_refused("remount(os.environ['TMPDIR'], RDONLY)", "TMPDIR", &["set TMPDIR"]);
 }

@@ -1,17 +1,16 @@
 //! The cluster as `kubectl` reaches it, with the operator's own configuration and credentials.
 
-use std::fs::File;
-use std::io::{BufReader, Read, Seek, Write};
+use std::io::BufReader;
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, Receiver};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
-use nix::sys::memfd::{MFdFlags, memfd_create};
 use serde_json::{Deserializer, Value};
 
 use crate::janitor::Janitor;
+use crate::launch::memory_file;
 
 const PROGRAM: &str = "kubectl";
 /// How long one command may take. kubectl's own `--request-timeout` cannot be used: with it, kubectl
@@ -44,9 +43,9 @@ impl Kubectl {
 
     /// Gives what `kubectl` prints.
     pub fn run(&self, arguments: &[&str]) -> Result<Vec<u8>> {
-        let printed = memory_file(b"")?;
+        let printed = memory_file::holding(b"")?;
         finish(self.command(arguments).stdout(printed.try_clone()?), TIMEOUT)?;
-        contents(printed)
+        memory_file::contents(printed)
     }
 
     /// Has the API server admit a pod, without storing it.
@@ -85,12 +84,12 @@ impl Kubectl {
 fn submit(command: &mut Command, manifest: &Value) -> Result<()> {
     // The server checks the manifest anyway, so kubectl need not download its schemas.
     command.args(["--validate=false", "--filename=-"]);
-    finish(command.stdin(memory_file(manifest.to_string().as_bytes())?), TIMEOUT)
+    finish(command.stdin(memory_file::holding(manifest.to_string().as_bytes())?), TIMEOUT)
 }
 
 /// Runs kubectl to its end, or kills it at the timeout.
 fn finish(command: &mut Command, timeout: Duration) -> Result<()> {
-    let (stderr, started) = (memory_file(b"")?, Instant::now());
+    let (stderr, started) = (memory_file::holding(b"")?, Instant::now());
     let mut kubectl = command.stderr(stderr.try_clone()?).spawn().context(MISSING)?;
     while kubectl.try_wait()?.is_none() {
         if started.elapsed() > timeout {
@@ -101,23 +100,12 @@ fn finish(command: &mut Command, timeout: Duration) -> Result<()> {
         thread::sleep(EXIT_POLL);
     }
     let succeeded = kubectl.wait()?.success();
-    ensure!(succeeded, "kubectl: {}", String::from_utf8_lossy(&contents(stderr)?).trim());
+    ensure!(
+        succeeded,
+        "kubectl: {}",
+        String::from_utf8_lossy(&memory_file::contents(stderr)?).trim()
+    );
     Ok(())
-}
-
-/// Unlike a pipe, it never makes either side wait, so nothing here can outlast the timeout.
-fn memory_file(content: &[u8]) -> Result<File> {
-    let mut file = File::from(memfd_create("kubectl", MFdFlags::MFD_CLOEXEC)?);
-    file.write_all(content)?;
-    file.rewind()?;
-    Ok(file)
-}
-
-fn contents(mut file: File) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    file.rewind()?;
-    file.read_to_end(&mut bytes)?;
-    Ok(bytes)
 }
 
 impl Drop for Watch {
