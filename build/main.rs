@@ -1,4 +1,7 @@
-//! Compiles the seccomp policies, so that a launch has only to install them.
+//! The build script. It compiles the seccomp policies, so that a launch has only to install them.
+//!
+//! It guarantees that each filter and its listing come from the same rules, and that a policy with
+//! a mistake stops the build. It relies on the `syscalls` crate for the number of each system call.
 
 mod listing;
 mod policy;

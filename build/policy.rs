@@ -1,4 +1,8 @@
-//! The format of `policies/seccomp`.
+//! Reads a file of `policies/seccomp`, whose format `policies/README.md` explains.
+//!
+//! It guarantees that an unknown key or system call is an error, so that no rule is lost to a
+//! typing mistake. It relies on the policy's author to put the rules for one call in the right
+//! order.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -51,7 +55,7 @@ pub enum Arch {
     Aarch64,
 }
 
-/// By number, each call's name and its rules. The first rule that matches decides.
+/// For each system call's number, its name and its rules. The first rule that matches decides.
 pub type Calls<'a> = BTreeMap<u32, (&'a str, Vec<&'a Rule>)>;
 
 impl Policy {
@@ -78,6 +82,7 @@ impl Policy {
             for name in &rule.calls {
                 let Some(number) = arch.number(name) else { continue };
                 let (_, rules) = calls.entry(number).or_insert((name, Vec::new()));
+                // A rule without `arg` always matches, so no later rule could be reached.
                 if rules.last().is_none_or(|earlier| earlier.arg.is_some()) {
                     rules.push(rule);
                 }
@@ -119,7 +124,7 @@ impl Arch {
     fn number(self, call: &str) -> Option<u32> {
         let number = match (self, call) {
             (Self::X86_64, _) => call.parse::<syscalls::x86_64::Sysno>().ok()?.id(),
-            // One call, under two names.
+            // The `syscalls` crate has another name for this call on aarch64.
             (Self::Aarch64, "newfstatat") => syscalls::aarch64::Sysno::fstatat.id(),
             (Self::Aarch64, _) => call.parse::<syscalls::aarch64::Sysno>().ok()?.id(),
         };

@@ -1,7 +1,12 @@
-//! Lays a policy out as one BPF program.
+//! Compiles a policy into one BPF program.
 //!
-//! seccompiler compiles each rule about arguments. It has one action per filter and tests calls one
-//! by one, so the results are joined here, under a binary search on the call's number.
+//! The program guarantees that a system call which no rule names fails with `ENOSYS`, that one
+//! whose arguments match no rule fails with `EPERM`, and that one of another architecture kills the
+//! process.
+//!
+//! It relies on seccompiler for the check of the architecture, and for each rule about arguments.
+//! That library has one action per filter and tests calls one by one, so its results are joined
+//! here, under a binary search on the call's number.
 
 use libc::{BPF_ABS, BPF_JA, BPF_JGE, BPF_JMP, BPF_LD, BPF_RET};
 use seccompiler::{
@@ -16,19 +21,20 @@ use crate::policy::{Answer, Arch, Calls, Rule};
 const NEXT_RULE: SeccompAction = SeccompAction::Trace(0);
 
 pub fn compile(calls: &Calls, arch: Arch) -> Result<BpfProgram> {
-    // Runs of numbers that share their code, each with its first number.
-    let mut runs: Vec<(u32, BpfProgram)> = Vec::new();
+    // Consecutive system calls with the same code form one range, which is stored with its first
+    // number.
+    let mut ranges: Vec<(u32, BpfProgram)> = Vec::new();
     for number in 0..=calls.keys().last().map_or(0, |last| last + 1) {
         let code = match calls.get(&number) {
-            Some((_, rules)) => decide(number, rules, arch)?,
+            Some((_, rules)) => compile_call(number, rules, arch)?,
             None => vec![ret(Answer::Enosys.action())],
         };
-        if runs.last().is_none_or(|(_, previous)| *previous != code) {
-            runs.push((number, code));
+        if ranges.last().is_none_or(|(_, previous)| *previous != code) {
+            ranges.push((number, code));
         }
     }
     let load_number = statement(BPF_LD | BPF_ABS, 0);
-    Ok([check_arch(arch)?, vec![load_number], search(&runs)].concat())
+    Ok([check_arch(arch)?, vec![load_number], search(&ranges)].concat())
 }
 
 /// Kills a process that makes a call of another architecture, such as i386.
@@ -39,11 +45,12 @@ fn check_arch(arch: Arch) -> Result<BpfProgram> {
     Ok(code)
 }
 
-fn search(runs: &[(u32, BpfProgram)]) -> BpfProgram {
-    if let [(_, code)] = runs {
+/// A binary search for the range that holds the call's number, with each range's code at its leaf.
+fn search(ranges: &[(u32, BpfProgram)]) -> BpfProgram {
+    if let [(_, code)] = ranges {
         return code.clone();
     }
-    let (below, above) = runs.split_at(runs.len() / 2);
+    let (below, above) = ranges.split_at(ranges.len() / 2);
     let (pivot, below) = (above[0].0, search(below));
     let at_least = |jt, jf| sock_filter { jt, jf, ..statement(BPF_JMP | BPF_JGE, pivot) };
     let skip_below = match u8::try_from(below.len()) {
@@ -53,7 +60,8 @@ fn search(runs: &[(u32, BpfProgram)]) -> BpfProgram {
     [skip_below, below, search(above)].concat()
 }
 
-fn decide(number: u32, rules: &[&Rule], arch: Arch) -> Result<BpfProgram> {
+/// The code for one system call: its rules in order, and `EPERM` if none matches.
+fn compile_call(number: u32, rules: &[&Rule], arch: Arch) -> Result<BpfProgram> {
     let mut code = BpfProgram::new();
     for rule in rules {
         let Some(arg) = rule.arg else {
@@ -70,9 +78,9 @@ fn decide(number: u32, rules: &[&Rule], arch: Arch) -> Result<BpfProgram> {
         let cases = [(number.into(), cases.collect::<std::result::Result<_, _>>()?)];
         let filter = SeccompFilter::new(cases.into(), NEXT_RULE, rule.action(), target(arch))?;
         let block = BpfProgram::try_from(filter)?.split_off(check_arch(arch)?.len());
-        let behind = (0..block.len()).rev();
-        code.extend(block.into_iter().zip(behind).map(|(instruction, behind)| {
-            if instruction == ret(NEXT_RULE) { jump(behind) } else { instruction }
+        let remaining = (0..block.len()).rev();
+        code.extend(block.into_iter().zip(remaining).map(|(instruction, remaining)| {
+            if instruction == ret(NEXT_RULE) { jump(remaining) } else { instruction }
         }));
     }
     code.push(ret(Answer::Eperm.action()));

@@ -1,5 +1,8 @@
 //! The program that containerd runs, in a container's bundle, to start or clear away its shim.
 //!
+//! It guarantees that only the user who runs containerd can connect to the shim's socket, and it
+//! relies on containerd to run one task for each ID.
+//!
 //! `containerd_shim::run` speaks only version 3 of the task API, which containerd 1.x lacks. Every
 //! release understands a bare address to mean version 2, with one shim for each container.
 
@@ -35,7 +38,7 @@ const KILLED: u32 = 128 + libc::SIGKILL as u32;
 
 /// Runs `containerd-shim-pinhole-v1`.
 pub fn main() -> ExitCode {
-    match act() {
+    match run_action() {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("{RUNTIME}: {error:#}");
@@ -44,7 +47,7 @@ pub fn main() -> ExitCode {
     }
 }
 
-fn act() -> Result<()> {
+fn run_action() -> Result<()> {
     let usage = || anyhow!("containerd runs this program; try `ctr run --runtime {RUNTIME}`");
     let flags = containerd_shim::parse(&Vec::from_iter(env::args_os().skip(1))).context(usage())?;
     let printed = match flags.action.as_str() {
@@ -62,7 +65,8 @@ fn act() -> Result<()> {
     Ok(io::stdout().write_all(&printed)?)
 }
 
-/// Leaves a server behind and gives its address. The socket is bound here, so nobody has to wait.
+/// Starts the server in the background, and returns its address. The socket is bound here, so
+/// containerd can connect before the server is ready.
 fn start(flags: Flags) -> Result<String> {
     let mut input = Vec::new();
     io::stdin().read_to_end(&mut input)?;
@@ -72,7 +76,8 @@ fn start(flags: Flags) -> Result<String> {
         listen(socket_path(&address)).with_context(|| format!("cannot listen at {address}"))?;
     // containerd 1.x finds its shims through this file after a restart.
     util::write_address(&address)?;
-    // containerd copies this pipe to its own log. With both ends, a write survives its absence.
+    // containerd copies this pipe to its own log. It is opened for reading too, so that a write
+    // does not fail while containerd is restarting.
     let log = File::options().read(true).write(true).custom_flags(libc::O_NONBLOCK).open("log")?;
     Command::new(env::current_exe()?)
         .args(["-namespace", &options.namespace, "-id", &options.id, SERVE])
@@ -85,7 +90,8 @@ fn start(flags: Flags) -> Result<String> {
     Ok(address)
 }
 
-/// From 2.3, containerd writes these to standard input. Before, that held the runtime's options.
+/// containerd 2.3 and later write the start options to standard input. Earlier releases pass them
+/// as flags, and write something else there.
 pub(super) fn start_options(flags: Flags, input: &[u8], ttrpc_address: String) -> StartOpts {
     let Flags { id, namespace, address, .. } = flags;
     match BootstrapParams::parse_from_bytes(input) {
@@ -125,7 +131,8 @@ fn serve(flags: Flags) -> Result<()> {
     forwarder.join().map_err(|_| anyhow!("the last events were not sent"))
 }
 
-/// Follows every shim's end. Only one that crashed leaves its socket, and perhaps a cgroup.
+/// containerd runs this after every shim has ended. Only a shim that crashed leaves anything to
+/// remove: its socket, and perhaps a cgroup.
 fn delete() -> DeleteResponse {
     if let Ok(address) = util::read_address()
         && fs::remove_file(socket_path(&address)).is_ok()

@@ -1,4 +1,7 @@
-//! Tells containerd of a task's life, in order, without making any request wait.
+//! Sends a task's events to containerd, in order, from a thread of their own so that no request
+//! waits.
+//!
+//! It sends each event as it is given, and relies on the task to put nothing of an enclave in one.
 
 use std::sync::mpsc::{self, Sender};
 use std::thread::{self, JoinHandle};
@@ -9,9 +12,10 @@ use containerd_shim::protos::protobuf::MessageDyn;
 use containerd_shim::protos::ttrpc::context;
 use containerd_shim::publisher::RemotePublisher;
 
-/// Enough for a restart. After a longer absence containerd asks each task for its state.
+/// Enough to outlast a restart of containerd. After a longer absence containerd asks each task for
+/// its state.
 const ATTEMPTS: u32 = 5;
-const PATIENCE: Duration = Duration::from_secs(1);
+const TIMEOUT: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
 pub struct Events(Sender<(String, Box<dyn MessageDyn>)>);
@@ -22,15 +26,15 @@ impl Events {
         let (sender, queue) = mpsc::channel::<(String, Box<dyn MessageDyn>)>();
         let forwarder = thread::spawn(move || {
             for (topic, event) in queue {
-                // A connection of its own for each: none outlives a restart of containerd.
+                // Each event gets a new connection, since a restart of containerd ends the old one.
                 let send = || {
-                    let (context, event) = (context::with_duration(PATIENCE), event.clone_box());
+                    let (context, event) = (context::with_duration(TIMEOUT), event.clone_box());
                     RemotePublisher::new(&address)?.publish(context, &topic, &namespace, event)
                 };
                 for _ in 0..ATTEMPTS {
                     match send() {
                         Ok(()) => break,
-                        Err(_) => thread::sleep(PATIENCE),
+                        Err(_) => thread::sleep(TIMEOUT),
                     }
                 }
             }

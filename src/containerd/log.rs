@@ -1,4 +1,7 @@
-//! A container's output. The enclave never holds these files: they carry the reply alone.
+//! The files that containerd collects as a container's output.
+//!
+//! It guarantees that only a [`Reply`] is written to them, and relies on the task never to hand
+//! them to the enclave.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -16,8 +19,9 @@ use crate::disclosure::Reply;
 #[derive(Default)]
 pub struct Stream {
     writer: Option<File>,
-    /// Keeps a pipe, and a reply in it, alive while its real reader is away. It is never read.
-    keeper: Option<File>,
+    /// Holds the pipe open, so that a reply in it survives a restart of containerd. It is never
+    /// read.
+    spare_reader: Option<File>,
 }
 
 impl Stream {
@@ -36,12 +40,15 @@ impl Stream {
 
     fn file(path: &Path) -> io::Result<Self> {
         let writer = File::options().append(true).create(true).open(path)?;
-        Ok(Self { writer: Some(writer), keeper: None })
+        Ok(Self { writer: Some(writer), spare_reader: None })
     }
 
     fn pipe(path: &str) -> io::Result<Self> {
-        let keeper = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;
-        Ok(Self { writer: Some(File::options().write(true).open(path)?), keeper: Some(keeper) })
+        let spare_reader = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;
+        Ok(Self {
+            writer: Some(File::options().write(true).open(path)?),
+            spare_reader: Some(spare_reader),
+        })
     }
 
     pub fn write(&mut self, reply: &Reply) -> io::Result<()> {
@@ -50,8 +57,8 @@ impl Stream {
     }
 
     pub fn is_unread(&self) -> bool {
-        self.keeper.as_ref().is_some_and(|keeper| {
-            let mut pipe = [PollFd::new(keeper.as_fd(), PollFlags::POLLIN)];
+        self.spare_reader.as_ref().is_some_and(|spare_reader| {
+            let mut pipe = [PollFd::new(spare_reader.as_fd(), PollFlags::POLLIN)];
             poll(&mut pipe, PollTimeout::ZERO) == Ok(1)
         })
     }

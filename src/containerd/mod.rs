@@ -1,8 +1,13 @@
-//! Enclaves on a cluster: the runtime that containerd calls.
+//! The runtime that containerd calls, which runs a container or a Kubernetes pod as a script
+//! enclave.
 //!
-//! containerd starts one shim for each container ([`daemon`]) and drives it over ttrpc
-//! ([`service`]). The [`task`] keeps what [`spec`] lets through, has a [`worker`] run it, and
-//! writes the reply to the [`log`] at a mark.
+//! containerd starts one server for each container ([`daemon`]), which it calls a shim, and drives
+//! it over ttrpc ([`service`]). The [`task`] keeps what [`spec`] lets through, has a [`worker`] run
+//! it, and writes the reply to the [`log`] at a mark.
+//!
+//! It guarantees that containerd sees nothing of an enclave but that one reply and its mark. It
+//! keeps no ledger, so it relies on whoever creates the container to charge for it, and on the node
+//! being trusted.
 
 #![forbid(unsafe_code)]
 

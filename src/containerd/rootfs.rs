@@ -1,4 +1,7 @@
-//! The image's root, mounted where containerd expects it. containerd unmounts what a crash leaves.
+//! Mounts an image's root file system where containerd expects it.
+//!
+//! It guarantees that the image is mounted with all of its layers or not at all. It relies on
+//! containerd to unmount what a crash leaves.
 
 use std::path::{Path, PathBuf};
 

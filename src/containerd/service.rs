@@ -1,5 +1,8 @@
-//! containerd's task API, for one task. No response depends on what its enclave does: the process
-//! ID is the shim's own, the metrics are empty, and the exit status keeps its default of 0.
+//! containerd's task API, for one task.
+//!
+//! It guarantees that no response depends on what the enclave does: the process ID is the shim's
+//! own, the metrics are empty, and the exit status is always 0. It relies on the task to end only
+//! at a mark.
 
 use std::process;
 use std::sync::mpsc::Sender;

@@ -1,7 +1,8 @@
-//! The little that is taken from containerd's description of a container.
+//! Reads the few things that an enclave takes from containerd's description of a container.
 //!
-//! The types below name every member that is read. Privileges, devices, hooks, namespaces, the
-//! user and the environment have no field here, so they cannot reach an enclave.
+//! It guarantees that privileges, devices, hooks, namespaces, the user and the environment cannot
+//! reach an enclave: the types below name every member that is read, and have no field for those.
+//! It relies on whoever creates the container to be entitled to the snapshot that it names.
 
 use std::collections::BTreeMap;
 use std::fs;

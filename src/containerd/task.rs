@@ -1,5 +1,8 @@
-//! One container, from creation to release. Whatever its enclave does, it is seen to run until a
-//! mark, print one reply and exit with status 0.
+//! One container, from its creation to the release of its reply.
+//!
+//! It guarantees that, whatever the enclave does, the container is seen to run until a mark, print
+//! one validated reply and exit with status 0. It relies on the worker to confine the enclave, but
+//! not to keep to the timeout.
 
 use std::fs::File;
 use std::io::{ErrorKind, Read};
@@ -41,8 +44,8 @@ enum Message {
     Printed(Vec<u8>),
 }
 
-/// What only the task's own thread touches.
-struct Life {
+/// The state of the thread that runs the task.
+struct TaskThread {
     task: Arc<Task>,
     inbox: Receiver<Message>,
     stdout: Stream,
@@ -66,8 +69,8 @@ impl Task {
         let (sender, inbox) = mpsc::channel();
         let (started, exited) = Default::default();
         let task = Arc::new(Self { request, started, exited, inbox: sender });
-        let life = Life { task: Arc::clone(&task), inbox, stdout, stderr };
-        thread::spawn(move || life.live(enclave, events));
+        let runner = TaskThread { task: Arc::clone(&task), inbox, stdout, stderr };
+        thread::spawn(move || runner.run_to_exit(enclave, events));
         Ok(task)
     }
 
@@ -88,14 +91,15 @@ impl Task {
 }
 
 impl Enclave {
-    /// Gives nothing for a pause container.
+    /// Returns `None` for a pod's pause container, in which nothing runs.
     fn prepare(request: &CreateTaskRequest) -> Result<Option<Self>> {
         let bundle = Path::new(&request.bundle);
         let Workload::Enclave { image, pod } = Workload::load(bundle)? else { return Ok(None) };
         let snapshot = &image.snapshot;
         ensure!(snapshot.is_dir(), "the snapshot {} is not a folder", snapshot.display());
         if let Some(pod) = &pod {
-            // ctr always offers an input, which stays unopened. Only a pod can mean it.
+            // ctr names a standard input for every container, and it is never opened. A pod has one
+            // only if its author asked, so there it is an error.
             ensure!(request.stdin.is_empty(), "an enclave takes no input; remove stdin: true");
             claim(&bundle.with_file_name(pod))?;
         }
@@ -114,8 +118,8 @@ fn claim(pause_bundle: &Path) -> Result<()> {
     }
 }
 
-impl Life {
-    fn live(mut self, enclave: Option<Enclave>, events: Events) {
+impl TaskThread {
+    fn run_to_exit(mut self, enclave: Option<Enclave>, events: Events) {
         match (self.inbox.recv(), enclave) {
             (Ok(Message::Start), Some(enclave)) => self.answer(enclave),
             (Ok(Message::Start), None) => self.idle(),
@@ -136,7 +140,8 @@ impl Life {
 
     fn idle(&self) {
         let _kill = self.inbox.recv();
-        // On an exit containerd hangs up, and would miss the answer to the request that caused it.
+        // containerd hangs up when a task exits, so it needs time to get the response to its
+        // `kill`.
         thread::sleep(first_mark(Duration::ZERO));
     }
 
@@ -146,7 +151,7 @@ impl Life {
             eprintln!("pinhole: cannot run an enclave: {error}");
             None
         });
-        // How long this takes depends on what the enclave read, so it precedes the clock.
+        // The time to unmount depends on what the enclave read, so it must count towards the mark.
         drop(root);
         let settled = started.elapsed();
         let reply = Terms::default().reply(answer, settled);
@@ -155,7 +160,8 @@ impl Life {
         if let Err(error) = self.stdout.write(&reply) {
             eprintln!("pinhole: cannot write the reply: {error}");
         }
-        // A containerd that restarts discards the log of a pod that ended in its absence.
+        // containerd discards the log of a pod that ended while it was restarting, so the task
+        // lasts until the reply has been read.
         while in_pod && self.stdout.is_unread() && self.inbox.recv_timeout(LOG_POLL).is_err() {}
     }
 

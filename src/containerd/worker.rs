@@ -1,4 +1,8 @@
-//! The process that runs one enclave. The task service has threads, which libcontainer cannot bear.
+//! The process that runs one enclave for a task. It is apart from the task's server because that
+//! has threads, and a container can be built only from a process with one.
+//!
+//! It guarantees that the reply is all that it prints of an enclave, and relies on [`shim`] for the
+//! confinement.
 
 use std::io::{self, Write};
 use std::process::{Child, Stdio};
@@ -24,9 +28,9 @@ pub fn main() -> Result<()> {
         bail!("this bundle holds no enclave");
     };
     // containerd shields itself from the out-of-memory killer, and its children inherit that.
-    const SHIELD: &str = "/proc/self/oom_score_adj";
-    if fs::read_to_string(SHIELD)?.starts_with('-') {
-        fs::write(SHIELD, "0")?;
+    const OOM_SCORE: &str = "/proc/self/oom_score_adj";
+    if fs::read_to_string(OOM_SCORE)?.starts_with('-') {
+        fs::write(OOM_SCORE, "0")?;
     }
     let verdict = shim::run_image(*image)?;
     Ok(write!(io::stdout(), "{}", Reply::from(verdict.ok()))?)

@@ -1,4 +1,8 @@
-//! The validator, and the reply that it alone can fill.
+//! The validator, which turns an enclave's output into an answer, and the reply that carries one.
+//!
+//! It guarantees that an answer is one of its schema's values, in one fixed spelling, so spacing,
+//! the order of fields and the form of a number carry nothing. It relies on [`json`] to parse the
+//! output.
 
 use std::fmt;
 
@@ -52,6 +56,7 @@ impl Schema {
 }
 
 impl Node {
+    /// Checks `value` against this node, and builds a new value with the same meaning.
     fn rewrite(&self, value: &Value) -> Result<Value, Rejection> {
         let mismatch = || Rejection::Mismatch { path: String::new(), expected: self.expected() };
         let members = |count| value.as_object().filter(|m| m.len() == count).ok_or_else(mismatch);

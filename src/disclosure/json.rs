@@ -1,4 +1,7 @@
-//! JSON with one reading only: a repeated key is an error, where most parsers keep the last.
+//! Strict JSON parsing.
+//!
+//! It guarantees that a document has only one reading: a repeated key is an error, where most
+//! parsers keep the last. It relies on `serde_json` for the syntax, and for a limit on nesting.
 
 use std::fmt;
 

@@ -1,4 +1,9 @@
-//! Prices and balances, as whole numbers of outcomes. Bits are for display only.
+//! Prices and balances.
+//!
+//! A price is a number of outcomes, and a budget of `n` bits admits calls for as long as the
+//! product of their prices is at most 2ⁿ. That comparison is guaranteed to be exact, since it uses
+//! whole numbers of any size; fractions of a bit are for display only. It relies on the schema's
+//! count of its answers.
 
 use std::fmt;
 use std::str::FromStr;
@@ -8,9 +13,9 @@ use serde::Serialize;
 
 use super::release::{MARKS, Terms};
 
-/// Covers the twelve marks.
+/// Pays for which of the twelve marks the reply comes at.
 const TIMING_BITS: u64 = 4;
-/// Covers the error.
+/// Pays for whether the reply is an answer or the error.
 const STATUS_BITS: u64 = 1;
 
 /// How calls are priced.
@@ -76,16 +81,18 @@ impl Accounting {
     }
 }
 
+/// How many error replies a call can have: none if a fallback replaces the error.
 fn errors(terms: &Terms) -> u8 {
     terms.fallback.is_none().into()
 }
 
+/// At how many different times a call can end.
 fn times(terms: &Terms) -> usize {
     if terms.deadline.is_some() { 1 } else { MARKS.len() }
 }
 
 impl Price {
-    /// One outcome, which tells nothing.
+    /// The price of a single outcome, which tells the caller nothing.
     pub fn free() -> Self {
         Self::of_bits(0)
     }
@@ -94,6 +101,7 @@ impl Price {
         Self(BigUint::from(1u8) << bits)
     }
 
+    /// The price of both calls together.
     pub fn and(&self, other: &Self) -> Self {
         Self(&self.0 * &other.0)
     }

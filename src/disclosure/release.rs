@@ -1,4 +1,9 @@
 //! When a reply goes out, and which one.
+//!
+//! An enclave could encode a secret in how long it runs. So a reply is held until a *mark*, one of
+//! twelve fixed times after the start of the call, and sending it then is its *release*. This file
+//! guarantees that the time chosen is a mark or the caller's own deadline, and that a late answer
+//! is never used. It relies on the broker to do the waiting.
 
 use std::time::Duration;
 
@@ -36,7 +41,7 @@ pub fn latest_mark(timeout: Duration) -> Duration {
     first_mark(timeout + Duration::from_nanos(1))
 }
 
-/// What a caller gives up under exact accounting, for a lower price.
+/// The options of a request that lower its price under exact accounting, by removing outcomes.
 #[derive(Clone, Debug, Default)]
 pub struct Terms {
     /// Replaces the marks with a single time.
@@ -51,12 +56,12 @@ impl Terms {
         self.deadline.unwrap_or(LAST_MARK)
     }
 
-    /// The mark at which the turn ends, for a call that was settled or cancelled at `ended`.
+    /// The mark at which the reply goes out, if the enclave ended or was cancelled at `ended`.
     pub fn mark(&self, ended: Duration) -> Duration {
         self.deadline.unwrap_or_else(|| first_mark(ended))
     }
 
-    /// The reply to an admitted call that was settled at `settled`.
+    /// The reply to an admitted call, whose enclave was gone and its verdict logged at `settled`.
     pub fn reply(&self, answer: Option<Answer>, settled: Duration) -> Reply {
         answer.filter(|_| settled <= self.cutoff()).or_else(|| self.fallback.clone()).into()
     }

@@ -1,4 +1,8 @@
-//! The finite set of answers that a caller will accept, and its size.
+//! A schema: the finite set of answers that a caller will accept.
+//!
+//! It guarantees that the count of a schema's answers is exact, or else is reported as too large to
+//! price. It relies on `spelling` to bound the schema's size, and on the validator to accept
+//! nothing that was not counted.
 
 use num_bigint::BigUint;
 use serde_json::Value;

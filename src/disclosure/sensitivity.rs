@@ -1,4 +1,7 @@
-//! The five classes of repository.
+//! The five classes of repository, and the budget of each. A class with a budget is *metered*.
+//!
+//! It guarantees that the classes are ordered from the loosest to the strictest, and that only
+//! `trusted` allows free-form strings. It relies on the workflow to give each repository its class.
 
 use std::fmt;
 use std::str::FromStr;

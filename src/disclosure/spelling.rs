@@ -1,4 +1,8 @@
-//! Reads a schema in any of its spellings: native, with lists, or as finite JSON Schema.
+//! Parses a schema in any of its three spellings: Pinhole's own with maps, the same with lists, or
+//! a finite subset of JSON Schema.
+//!
+//! It guarantees that the result is bounded in size and depth, and that a keyword which it does not
+//! understand is an error. It relies on [`json`] to have refused repeated keys.
 
 use std::collections::HashSet;
 use std::mem::discriminant;

@@ -1,4 +1,7 @@
-//! Shows on this host what it supports, and that enclaves on it are confined.
+//! `pinhole doctor`: shows what this host supports, and that enclaves on it are confined.
+//!
+//! A *probe* tries one forbidden thing inside a real enclave, where it must fail. Its *control* is
+//! the same probe run outside any enclave, where it must succeed, which shows that the probe works.
 
 #![forbid(unsafe_code)]
 
@@ -23,7 +26,8 @@ use crate::store::State;
 use crate::values::Limits;
 
 const PROBES: &str = include_str!("probes.py");
-/// Of both kinds together, and counting only those whose control succeeds.
+/// The fewest probes that make a pass, in script and agent enclaves together. A probe counts only
+/// if its control succeeds.
 const MIN_PROBES: usize = 40;
 
 #[derive(Default, Serialize)]
@@ -54,16 +58,16 @@ pub fn examine(state: &State, recipe: &Recipe) -> Findings {
     let mut findings = Findings::default();
     let kernel =
         nix::sys::utsname::uname().map(|name| name.release().to_string_lossy().into_owned());
-    findings.note("Linux", kernel.map_err(Into::into), String::clone);
+    findings.add_row("Linux", kernel.map_err(Into::into), String::clone);
     let host = Host::read();
     for (name, check) in host::NEEDS {
-        findings.note(name, check(&host), String::clone);
+        findings.add_row(name, check(&host), String::clone);
     }
-    findings.note("boot ID", host::boot_id(), |_| "readable".into());
-    findings.note("core dumps", host::core_dumps(&host), String::clone);
-    findings.note("state directory", host::may_execute(state.path()), String::clone);
+    findings.add_row("boot ID", host::boot_id(), |_| "readable".into());
+    findings.add_row("core dumps", host::core_dumps(&host), String::clone);
+    findings.add_row("state directory", host::may_execute(state.path()), String::clone);
     let landlock = shim::landlock_version().map_err(|error| host.suspect(error));
-    findings.note("Landlock", landlock, |&version| match version {
+    findings.add_row("Landlock", landlock, |&version| match version {
         ..4 => format!(
             "ABI {version}; before 4 (Linux 6.7), only the namespace limits an agent's ports"
         ),
@@ -71,20 +75,20 @@ pub fn examine(state: &State, recipe: &Recipe) -> Findings {
     });
     let cgroup = Parent::find()
         .map_err(|missing| anyhow!("{missing}. For metered calls, {}", missing.fix()));
-    findings.note("cgroup", cgroup, |parent| match parent {
+    findings.add_row("cgroup", cgroup, |parent| match parent {
         Parent::V1 { .. } => "v1, with memory, pids and cpu".into(),
         Parent::V2(path) => format!("v2, in {}", path.display()),
     });
     let git =
         which::which("git").ok().context("it is not on PATH; install it to stage repositories");
-    findings.note("git", git, |path| path.display().to_string());
+    findings.add_row("git", git, |path| path.display().to_string());
 
-    let pool = findings.note(
+    let pool = findings.add_row(
         "root file system",
         Pool::open(state, recipe, None, &Default::default()),
         |pool| pool.path().display().to_string(),
     );
-    let controls = findings.note("controls", control(), |controls| {
+    let controls = findings.add_row("controls", control(), |controls| {
         format!(
             "{} of {} probes succeed outside an enclave",
             controls.values().filter(|&&ok| ok).count(),
@@ -97,7 +101,7 @@ pub fn examine(state: &State, recipe: &Recipe) -> Findings {
         (Kind::Script, "script enclaves", "namespaces, Landlock and seccomp"),
         (Kind::Agent, "agent enclaves", "the same, and a veth"),
     ] {
-        let results = findings.note(name, launch(kind, &pool, controls.len()), |_| has.into());
+        let results = findings.add_row(name, launch(kind, &pool, controls.len()), |_| has.into());
         findings.ok &= results.as_ref().is_some_and(|results| !results.contains(&true));
         for ((name, &control), succeeded) in controls.iter().zip(results.unwrap_or_default()) {
             findings.probes.push(Probe {
@@ -111,7 +115,8 @@ pub fn examine(state: &State, recipe: &Recipe) -> Findings {
 }
 
 impl Findings {
-    fn note<T>(
+    /// Adds a row about the host, and returns what was found, if anything.
+    fn add_row<T>(
         &mut self,
         name: &'static str,
         found: Result<T>,
@@ -123,20 +128,21 @@ impl Findings {
     }
 }
 
-/// Small, so that passing them is quick and harmless.
+/// The limits are small, so that the probes which exceed them are quick and harmless.
 fn limits() -> Limits {
     let timeout = Duration::from_secs(120);
     Limits { timeout, memory_bytes: 64 << 20, tmpfs_bytes: 1 << 20, pids: 16, ..Limits::SCRIPT }
 }
 
-/// The same probes with no layer at all, so that nothing here can build a weaker enclave.
+/// Runs the probes as a plain process. Running them in a weakened enclave would need a way to build
+/// one, which Pinhole must not have.
 fn control() -> Result<IndexMap<String, bool>> {
     let targets = Targets::new()?;
     let mut python = Command::new("python3");
     python.args(["-I", "-c", PROBES, &targets.describe(None)?.to_string()]).envs([VARIABLE]);
     let ran = python.stdin(Stdio::null()).output().context("cannot run python3; install it")?;
     let said = String::from_utf8_lossy(&ran.stderr);
-    ensure!(ran.status.success(), "python3 ended ({}) {}", ran.status, shim::complaint(&said));
+    ensure!(ran.status.success(), "python3 ended ({}) {}", ran.status, shim::error_message(&said));
     Ok(serde_json::from_slice(&ran.stdout)?)
 }
 

@@ -1,4 +1,5 @@
-//! The files, sockets and process that the probes aim at. All are made here, and end with this.
+//! The files, sockets and process that the probes aim at. All are made here, so that no probe
+//! touches anything of the host's, and are removed when [`Targets`] is dropped.
 
 use std::fs::{self, Permissions};
 use std::net::{TcpListener, UdpSocket};
@@ -42,7 +43,8 @@ impl Targets {
         symlink("../secret", host.join("snapshot/relative"))?;
         let by_name = SocketAddr::from_abstract_name(host.as_os_str().as_encoded_bytes())?;
         let unix = [UnixListener::bind(host.join("socket"))?, UnixListener::bind_addr(&by_name)?];
-        // They are the enclave's user's, so that it is not mere permissions that stop a probe.
+        // The enclave's user owns them, so that a probe is stopped by confinement and not by
+        // permissions.
         for entry in WalkDir::new(host).min_depth(1) {
             if nix::unistd::geteuid().is_root() {
                 lchown(entry?.path(), Some(NOBODY), Some(NOBODY))?;

@@ -1,4 +1,4 @@
-//! Drives an agent CLI by its recipe.
+//! Starts an agent CLI as its recipe says, gives it the prompt, and reads its answer.
 
 use std::process::Stdio;
 

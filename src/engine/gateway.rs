@@ -1,4 +1,5 @@
-//! The one port that an agent enclave can reach.
+//! The engine's client for the one port that it can reach, which leads to the model proxy and the
+//! GitHub tools.
 
 use anyhow::{Context, Result};
 use reqwest::StatusCode;
@@ -43,8 +44,8 @@ impl Gateway {
         Ok(is_served.then(|| format!("{}/mcp", self.url)))
     }
 
-    /// Runs `attempt` in the wire format that the proxy names. If that fails and the proxy now names
-    /// another, the provider has turned the first one down, so `attempt` runs once more.
+    /// Runs `attempt` in the wire format that the proxy names. If that fails and the proxy now
+    /// names another, the provider has turned the first one down, so `attempt` runs once more.
     pub async fn in_accepted_wire<T>(
         &self,
         profile: Profile,

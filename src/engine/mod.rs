@@ -1,5 +1,8 @@
-//! The engine: the program in an agent enclave that talks to the model and runs its tools. It is the
-//! built-in one, or an agent CLI. [`run`] is the enclave's first process, and nothing trusts it.
+//! The engine: the program in an agent enclave that talks to the model and runs its tools. It is
+//! the built-in one, or an agent CLI such as Codex.
+//!
+//! [`run`] is the enclave's workload. It is confined like any script, and no guarantee depends on
+//! it. Only `recipe` also runs on the host, when a root file system is built.
 
 #![forbid(unsafe_code)]
 

@@ -1,4 +1,9 @@
-//! The recipes of `bundles/engines`, and what they put in a root file system.
+//! A recipe, in `bundles/engines`, says which files an agent CLI needs in a root file system and
+//! how to start it.
+//!
+//! The files are gathered on the host, from the operator's `PATH`, with no snapshot in sight. This
+//! relies on the CLI installed there, since one that unpacks itself is run outside any enclave to
+//! do so.
 
 use std::collections::BTreeMap;
 use std::env::consts::ARCH;
@@ -31,7 +36,8 @@ pub struct Recipe {
     companions: Vec<PathBuf>,
     /// Programs from the host's `PATH`.
     needs: Vec<String>,
-    /// Shared libraries that the files it unpacks need, which cannot be told from the program itself.
+    /// Shared libraries that the files it unpacks need, which cannot be told from the program
+    /// itself.
     #[serde(default)]
     libraries: Vec<String>,
     unpack: Option<Unpack>,

@@ -58,7 +58,8 @@ impl Shim<'_> {
 
         let printed = read_to_end(stdout, stop, launch.limits.timeout + GRACE);
         if printed == Err(Cause::Stopped) {
-            // A shim whose reply nobody reads kills its enclave and cleans up. Nothing waits for that.
+            // A shim whose reply nobody reads kills its enclave and cleans up. Nothing waits for
+            // that.
             std::thread::Builder::new().spawn(move || end_after_grace(shim))?;
             return Ok(Err(Cause::Stopped));
         }
@@ -76,7 +77,7 @@ impl Shim<'_> {
                 let printed = String::from_utf8_lossy(&printed);
                 Err(printed.lines().next().unwrap_or_default().to_owned().into())
             }
-            _ => bail!("the shim failed ({status}) {}", shim::complaint(&said)),
+            _ => bail!("the shim failed ({status}) {}", shim::error_message(&said)),
         })
     }
 }

@@ -1,4 +1,9 @@
-//! The restrictions that the workload's process puts on itself, just before it is executed.
+//! The restrictions that the workload's process puts on itself, just before it is executed:
+//! resource limits, Landlock and seccomp.
+//!
+//! Each function either applies its restriction or fails, so no workload runs without one. On an
+//! older kernel, Landlock enforces the rights that this kernel knows. This relies on the kernel to
+//! keep the restrictions across `execve`, and to pass them on to every child.
 
 use std::os::unix::fs::FileTypeExt;
 
@@ -14,10 +19,11 @@ use oci_spec::runtime::{PosixRlimit, PosixRlimitType};
 use super::sys;
 use crate::bundle::{Access, Filter, GATEWAY, Landlock, Network};
 
-/// Every right that the kernel knows, up to this version, is denied unless a rule grants it.
-const NEWEST: ABI = ABI::V10;
+/// The newest version of Landlock that is used. Each of its rights that the kernel knows is denied
+/// unless a rule grants it.
+const NEWEST_ABI: ABI = ABI::V10;
 
-/// Lowers resource limits. One that the host has set lower still stays so.
+/// Lowers resource limits. If the host has already set one lower, the host's value is kept.
 pub fn limit(rlimits: &[PosixRlimit]) -> Result<()> {
     for rlimit in rlimits {
         let resource = match rlimit.typ() {
@@ -54,10 +60,10 @@ pub fn landlock(policy: &Landlock) -> Result<()> {
     // The library would carry on without Landlock, and not say why it is missing.
     landlock_version()?;
     let mut ruleset = Ruleset::default()
-        .handle_access(AccessFs::from_all(NEWEST))?
-        .scope(Scope::from_all(NEWEST))?;
+        .handle_access(AccessFs::from_all(NEWEST_ABI))?
+        .scope(Scope::from_all(NEWEST_ABI))?;
     if policy.network != Network::Namespace {
-        ruleset = ruleset.handle_access(AccessNet::from_all(NEWEST))?;
+        ruleset = ruleset.handle_access(AccessNet::from_all(NEWEST_ABI))?;
     }
     let mut ruleset = ruleset.create().context("cannot make a Landlock ruleset")?;
     for rule in &policy.rules {
@@ -76,7 +82,8 @@ pub fn landlock(policy: &Landlock) -> Result<()> {
     Ok(())
 }
 
-/// Standard output is often a pipe or a socket, which Landlock neither governs nor takes a rule for.
+/// Standard output is often a pipe or a socket, which Landlock neither governs nor takes a rule
+/// for.
 fn is_stream(path: &str) -> bool {
     std::fs::metadata(path)
         .is_ok_and(|status| status.file_type().is_fifo() || status.file_type().is_socket())
@@ -86,7 +93,7 @@ fn rights(access: Access) -> BitFlags<AccessFs> {
     match access {
         Access::Read => AccessFs::from_read(ABI::V1),
         Access::Write => {
-            AccessFs::from_all(NEWEST)
+            AccessFs::from_all(NEWEST_ABI)
                 & !make_bitflags!(AccessFs::{MakeChar | MakeBlock | IoctlDev})
         }
         Access::Device => make_bitflags!(AccessFs::{WriteFile | Truncate | IoctlDev}),

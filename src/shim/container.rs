@@ -1,8 +1,13 @@
-//! A running container, seen from outside.
+//! A running container, seen from the shim.
 //!
-//! libcontainer's init process builds it from the OCI configuration. The fork and the cgroup are
-//! ours: libcontainer's manager joins every v1 hierarchy at one path from the root, and carries on
-//! without limits where a user may set none.
+//! It guarantees that the container is in its cgroup before any of its code runs, and that every
+//! process in it is dead once the [`Container`] is dropped. It relies on libcontainer to build what
+//! the OCI configuration describes, and on the kernel to kill a PID namespace with its first
+//! process.
+//!
+//! The fork and the cgroup are Pinhole's own. libcontainer's cgroup manager would join every v1
+//! hierarchy at one path from the root, and would carry on without limits where a user may set
+//! none.
 
 use std::io::{Read, Write};
 use std::os::fd::{AsFd, BorrowedFd, IntoRawFd, OwnedFd};
@@ -49,8 +54,8 @@ pub struct Container {
 }
 
 impl Container {
-    /// Returns once the workload is executing, with the descriptor that [`Init`] hands out.
-    /// After an error, the workload has not run.
+    /// Returns once the workload is executing, with a descriptor from inside: an enclave's
+    /// `/query`, or the primary agent's terminal. After an error, the workload has not run.
     pub fn start(plan: Plan) -> Result<(Self, OwnedFd)> {
         let rootfs = plan.rootfs;
         Self::spawn(plan).map_err(|failure| {
@@ -61,9 +66,10 @@ impl Container {
     fn spawn(plan: Plan) -> Result<(Self, OwnedFd)> {
         let (outside, inside) = UnixStream::pair()?;
         let mut outside = Some(outside);
-        let born_in = plan.cgroup.and_then(Cgroup::unified);
-        let pid = sys::spawn_init(born_in, || {
-            // Init learns of the shim's death by writing to this socket, so it must not hold both ends.
+        let cgroup_fd = plan.cgroup.and_then(Cgroup::unified);
+        let pid = sys::spawn_init(cgroup_fd, || {
+            // Init learns of the shim's death by writing to this socket, so it must not hold both
+            // ends.
             outside.take();
             let inside = Rc::new(inside);
             let Err(error) = build(plan, &inside) else { return 0 };
@@ -74,11 +80,11 @@ impl Container {
 
         // The socket closes when the workload is executed, or carries the reason why it was not.
         let mut outside = outside.context("the socket to the container is gone")?;
-        let handed = sys::receive_fd(&outside)?;
+        let inner_fd = sys::receive_fd(&outside)?;
         let mut failure = String::new();
         outside.read_to_string(&mut failure)?;
-        match (handed, failure.trim()) {
-            (Some(handed), "") => Ok((container, handed)),
+        match (inner_fd, failure.trim()) {
+            (Some(inner_fd), "") => Ok((container, inner_fd)),
             (None, "") if container.wait()? == 128 + libc::SIGSYS => {
                 bail!("the container was killed by SIGSYS while starting")
             }
@@ -121,7 +127,8 @@ pub(super) fn exit_code(status: WaitStatus) -> i32 {
     }
 }
 
-/// Tells the shim why the workload did not start. It skips the first byte, which may carry a descriptor.
+/// Tells the shim why the workload did not start, and returns the status to exit with. The message
+/// starts with a space, because the shim uses up the first byte when it looks for a descriptor.
 pub(super) fn report(mut shim: &UnixStream, error: &anyhow::Error) -> i32 {
     let _ = write!(shim, " {error:#}");
     127
@@ -166,9 +173,10 @@ fn build(mut plan: Plan, shim: &Rc<UnixStream>) -> Result<()> {
         detached: false,
         as_sibling: false,
     };
-    let ((mut ready, _unread), (_unsent, mut orders)) = (main_channel()?, init_channel()?);
-    let result = container_init_process(&args, &mut ready, &mut orders);
-    // libcontainer has closed some of these descriptors behind their owners' backs.
+    let ((mut ready, _unread), (_unsent, mut receiver)) = (main_channel()?, init_channel()?);
+    let result = container_init_process(&args, &mut ready, &mut receiver);
+    // libcontainer has already closed some descriptors in `args`, so dropping it would close them
+    // twice.
     std::mem::forget(args);
     match result {
         Err(InitProcessError::Namespaces(error)) => {
@@ -178,7 +186,8 @@ fn build(mut plan: Plan, shim: &Rc<UnixStream>) -> Result<()> {
     }
 }
 
-/// libcontainer waits between OCI's create and start. Here they are one step.
+/// libcontainer waits on this socket between OCI's steps `create` and `start`. Pinhole needs no
+/// pause there, so the message to start is sent in advance.
 fn already_notified() -> Result<NotifyListener> {
     std::env::set_current_dir("/")?;
     let name = format!("pinhole-{:016x}", getrandom::u64()?);

@@ -1,4 +1,9 @@
-//! One enclave, from nothing to a verdict and back to nothing.
+//! Runs one enclave: builds its container, reads its output, destroys it, and validates the output.
+//!
+//! It guarantees that the enclave's processes are dead and its cgroup is removed before a verdict
+//! is returned, and that the output leaves only through the validator. It relies on the bundle for
+//! what the container may do, and on its caller for a root file system that no other enclave is
+//! using.
 
 use std::fs::File;
 use std::io::{self, PipeReader, Read};
@@ -28,11 +33,12 @@ pub struct Enclave<'a> {
     rootfs: &'a Path,
     snapshot: &'a Path,
     limits: &'a Limits,
-    /// Where an agent's one port leads.
+    /// For an agent, the Unix socket of the proxy, to which its one port is relayed.
     pub proxy: Option<&'a Path>,
-    /// Whether resource limits will do on a host that offers no cgroup.
+    /// Whether the enclave may run under per-process resource limits alone, if the host has no
+    /// cgroup.
     pub allow_unlimited: bool,
-    /// Whether the enclave's standard error goes to the shim's, for a rehearsal.
+    /// Whether the enclave's standard error goes to the shim's, as for `pinhole try`.
     pub show_stderr: bool,
 }
 
@@ -58,7 +64,7 @@ impl<'a> Enclave<'a> {
     fn output(self) -> Result<Result<Vec<u8>, Cause>> {
         tracing::debug!("the launch read, and a root leased");
         let caller = Caller::watch()?;
-        let mut spec = self.located_spec()?;
+        let mut spec = self.spec_with_snapshot()?;
         let rootfs = self.rootfs.canonicalize().context("cannot find the root file system")?;
         let proxy = self.proxy.map(relay::Target::find).transpose()?;
         let cgroup = self.cgroup(&mut spec)?;
@@ -83,7 +89,7 @@ impl<'a> Enclave<'a> {
         let (mut container, query) = Container::start(plan)?;
         tracing::debug!("the container built and confined");
 
-        // The last fork is behind us, so threads are safe.
+        // This process will not fork again, so it may now start threads.
         if let Some((veth, proxy)) = veth.zip(proxy) {
             relay::spawn(veth.listener, proxy);
         }
@@ -91,7 +97,7 @@ impl<'a> Enclave<'a> {
         let Limits { output_bytes, timeout, .. } = *self.limits;
         let output = watch::collect(&caller, container.exited(), stdout, output_bytes, timeout)
             .and_then(|stdout| match container.wait().map_err(io::Error::other)? {
-                0 => Ok(read_out(&query, output_bytes)?.unwrap_or(stdout)),
+                0 => Ok(read_answer_file(&query, output_bytes)?.unwrap_or(stdout)),
                 _ if cgroup.as_ref().is_some_and(Cgroup::ran_out_of_memory) => {
                     Err(Cause::OutOfMemory)
                 }
@@ -105,8 +111,8 @@ impl<'a> Enclave<'a> {
         Ok(output)
     }
 
-    /// The bundle's configuration, with the snapshot's place on this host.
-    fn located_spec(&self) -> Result<Spec> {
+    /// The bundle's configuration, with the snapshot's real path in place of its placeholder.
+    fn spec_with_snapshot(&self) -> Result<Spec> {
         let unreadable = || format!("cannot read the snapshot {}", self.snapshot.display());
         let snapshot = self.snapshot.canonicalize().with_context(unreadable)?;
         ensure!(snapshot.is_dir(), "{}: it is not a folder", unreadable());
@@ -119,7 +125,8 @@ impl<'a> Enclave<'a> {
         Ok(spec)
     }
 
-    /// Makes the cgroup, or else adds to `spec` the nearest that resource limits can do.
+    /// Makes the enclave's cgroup. If the host has none and that is allowed, this adds per-process
+    /// resource limits to `spec` instead.
     fn cgroup(&self, spec: &mut Spec) -> Result<Option<Cgroup>> {
         let missing = match Parent::find() {
             Ok(parent) => return Cgroup::create(&parent, spec).map(Some),
@@ -165,8 +172,9 @@ fn show(stderr: PipeReader) {
     let _ = crate::terminal::copy(stderr, io::stderr());
 }
 
-/// Every process of the enclave is dead, so the file cannot change between the look and the read.
-fn read_out(query: &OwnedFd, limit: usize) -> Result<Option<Vec<u8>>, Cause> {
+/// Reads `/query/out`, if the enclave wrote it. Every process of the enclave is dead, so the file
+/// cannot change between the check of its type and the read.
+fn read_answer_file(query: &OwnedFd, limit: usize) -> Result<Option<Vec<u8>>, Cause> {
     match fstatat(query, "out", AtFlags::AT_SYMLINK_NOFOLLOW) {
         Err(nix::Error::ENOENT) => return Ok(None),
         Ok(status) if status.st_mode & libc::S_IFMT == libc::S_IFREG => {}

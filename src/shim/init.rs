@@ -1,7 +1,13 @@
-//! PID 1 of a container, once libcontainer has built it and dropped every privilege.
+//! Init: PID 1 of a container, from the moment that libcontainer has built it and dropped every
+//! privilege. It starts the workload, passes signals on to it, and exits with its status.
 //!
-//! The workload is a child and not PID 1 itself, because PID 1's parent-death signal is what ends
-//! the container when the shim is killed, and a workload could shed it by calling exec in a thread.
+//! It guarantees that the workload is executed only after all of `confine` has been applied, that
+//! an enclave's snapshot is mounted read-only, and that the container dies with the shim. It relies
+//! on libcontainer for the mounts, the user and the capabilities, and on the kernel's parent-death
+//! signal.
+//!
+//! The workload is a child and not PID 1 itself, because it could otherwise clear that signal, by
+//! calling exec in a thread.
 
 use std::collections::{BTreeMap, HashMap};
 use std::convert::Infallible;
@@ -35,7 +41,8 @@ use crate::bundle::{Bundle, Role};
 #[derive(Clone)]
 pub struct Init {
     pub bundle: Rc<Bundle>,
-    /// Links to make, with their targets. Any earlier, a mount could hide them.
+    /// Symbolic links to make, with their targets. They are made after the mounts, which could hide
+    /// them.
     pub links: BTreeMap<PathBuf, PathBuf>,
 }
 
@@ -51,14 +58,15 @@ impl Init {
     }
 
     fn run(&self, process: &Process, shim: &UnixStream) -> Result<Infallible> {
-        // Changing user cleared the signal. If the shim died meanwhile, sending to it fails.
+        // The change of user cleared the parent-death signal, so it is set again. If the shim died
+        // in between, `send_fd` below fails.
         set_pdeathsig(Signal::SIGKILL)?;
-        let handed = match process.terminal() {
+        let for_shim = match process.terminal() {
             Some(true) => open_terminal()?,
             _ if self.bundle.role == Role::Primary => File::open("/")?.into(),
             _ => open_query()?,
         };
-        sys::send_fd(shim, handed.as_fd())?;
+        sys::send_fd(shim, for_shim.as_fd())?;
         // This process is a copy of the shim, so the workload must not see into it.
         set_dumpable(false)?;
         for (link, target) in self.links.iter().filter(|(link, _)| !link.exists()) {
@@ -71,7 +79,7 @@ impl Init {
 
         // The shim starts the timeout once init has closed its end of their socket.
         sys::check_close_range().context("cannot call close_range")?;
-        awaited().thread_block()?;
+        handled_signals().thread_block()?;
         let workload = sys::spawn_workload(|| {
             let Err(error) = self.execute(process);
             report(shim, &error)
@@ -89,7 +97,8 @@ impl Init {
         let mut command = Command::new(program);
         command.args(args).env_clear().envs(variables);
 
-        // libcontainer swaps the host's null device for the container's own, but only for reading.
+        // libcontainer replaces the host's /dev/null with the container's own, but opens it only
+        // for reading. A write would fail, so it is opened again here.
         let null = stat("/dev/null")?.st_rdev;
         if fstat(io::stdout())?.st_rdev == null {
             command.stdout(Stdio::null());
@@ -111,7 +120,8 @@ impl Init {
     }
 }
 
-/// The folder in which an enclave may leave its answer, once the snapshot in it is seen to be right.
+/// Checks that the snapshot is readable and read-only. Then opens `/query`, through which the shim
+/// reads the answer's file after the container has gone.
 fn open_query() -> Result<OwnedFd> {
     fs::read_dir("/query/repo").context(
         "the enclave's user cannot read the snapshot; make it readable with `chmod -R a+rX`",
@@ -146,7 +156,7 @@ fn open_terminal() -> Result<OwnedFd> {
     Ok(pair.master.try_clone()?)
 }
 
-fn awaited() -> SigSet {
+fn handled_signals() -> SigSet {
     PASSED_ON.into_iter().chain([Signal::SIGCHLD]).collect()
 }
 
@@ -154,7 +164,7 @@ fn awaited() -> SigSet {
 fn reap(workload: Pid) -> i32 {
     loop {
         match waitpid(None, Some(WaitPidFlag::WNOHANG)) {
-            Ok(WaitStatus::StillAlive) => match awaited().wait() {
+            Ok(WaitStatus::StillAlive) => match handled_signals().wait() {
                 Ok(Signal::SIGCHLD) | Err(_) => {}
                 // As from a terminal, these go to the whole job.
                 Ok(signal @ (Signal::SIGINT | Signal::SIGQUIT | Signal::SIGHUP))

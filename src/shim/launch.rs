@@ -1,4 +1,8 @@
-//! What `pinhole shim run` reads. The broker writes the same type.
+//! A launch: the JSON document that tells `pinhole shim run` what to run. The broker writes it.
+//!
+//! Parsing guarantees a known version, no unknown member, no sealed repository, and no free-form
+//! string in the schema unless the repository is trusted. It relies on the caller to name the true
+//! sensitivity.
 
 use std::path::PathBuf;
 

@@ -1,8 +1,14 @@
-//! Runs one container, from a process with one thread.
+//! The shim: the process that builds one container, watches it, and destroys it.
 //!
-//! The shim keeps no ledger and does no waiting. In order, it makes the namespaces and the cgroup
-//! ([`enclave`]), has libcontainer build the container ([`container`]), confines the workload
-//! ([`init`], [`confine`]), watches it ([`watch`]), validates its output, and destroys it all.
+//! In order, it makes the namespaces and the cgroup ([`enclave`]), has libcontainer build the
+//! container ([`container`]), confines the workload ([`init`], [`confine`]), watches it
+//! ([`watch`]), and validates its output. The *workload* is the program that the container is there
+//! to run: a script, an agent's engine, or the primary agent.
+//!
+//! It guarantees that a workload runs fully confined or not at all, and that all it reports of an
+//! enclave is a validated answer or the cause of a failure. It relies on the kernel, on
+//! libcontainer, and on its caller to charge for the answer and to delay it until a mark. It has a
+//! single thread until the container is built, because building one takes a fork.
 
 pub mod cgroup;
 mod confine;
@@ -57,7 +63,8 @@ pub fn run_image(image: Image) -> Result<Verdict> {
     Enclave::new(bundle, &image.rootfs, &image.snapshot, &image.limits).run(&image.schema)
 }
 
-/// This very program, even if its file has been replaced, with none of the caller's secrets.
+/// A command that starts Pinhole itself, even if its file has been replaced since. Only the
+/// variables listed here are passed on, so a shim never holds a key or a token.
 pub fn command() -> Command {
     let mut command = Command::new("/proc/self/exe");
     let passed = |name| Some((name, std::env::var_os(name)?));
@@ -75,7 +82,7 @@ pub fn output(shim: &mut Command) -> Result<Vec<u8>> {
         let name = Signal::try_from(signal).map_or("a signal", Signal::as_str);
         return Err(host::explain(anyhow!("the shim was killed by {name}")));
     }
-    ensure!(ran.status.success(), "{}", complaint(&String::from_utf8_lossy(&ran.stderr)));
+    ensure!(ran.status.success(), "{}", error_message(&String::from_utf8_lossy(&ran.stderr)));
     Ok(ran.stdout)
 }
 
@@ -90,7 +97,7 @@ pub fn end(mut shim: Child) -> Result<ExitStatus> {
     Ok(status)
 }
 
-/// Why a shim failed, from its standard error.
-pub fn complaint(stderr: &str) -> &str {
+/// Why a shim failed: the last line of its standard error.
+pub fn error_message(stderr: &str) -> &str {
     stderr.lines().last().unwrap_or_default().trim_start_matches("pinhole: ")
 }

@@ -1,5 +1,9 @@
-//! One veth between two new network namespaces: the container's, and one that the shim moves into.
-//! The host's interfaces, routes and firewall are never touched, so no privilege on it is needed.
+//! The network of an agent's container: one veth pair, which is a virtual cable with two ends. One
+//! end is in the container's new network namespace, and the other in a new one that the shim moves
+//! into.
+//!
+//! It guarantees that the container has no peer but the shim, and no route beyond it. The host's
+//! interfaces, routes and firewall are never touched. It relies on the kernel's network namespaces.
 
 use std::fs::File;
 use std::io;
@@ -25,7 +29,7 @@ const LOOPBACK: u32 = 1;
 const INSIDE: u32 = 2;
 const OUTSIDE: u32 = 3;
 
-/// The link is never deleted, which is slow. It goes with the namespaces.
+/// Deleting a link is slow, so this is left to the kernel, which does it when the namespaces end.
 pub struct Veth {
     /// The container's namespace.
     pub inside: File,
@@ -90,7 +94,8 @@ impl Namespace {
         Ok(Self(Socket::new(NETLINK_ROUTE)?))
     }
 
-    /// The only route is the one that a /30 implies.
+    /// Gives a link its address and brings it up. A /30 has room for the two ends alone, and no
+    /// other route is added.
     fn configure(&self, index: u32, ip: Ipv4Addr) -> Result<()> {
         let mut address = AddressMessage::default();
         address.header.family = AddressFamily::Inet;

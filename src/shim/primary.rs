@@ -1,7 +1,11 @@
-//! The primary agent's container, from start to end.
+//! Runs the container of the primary agent, which is the agent that asks the questions.
 //!
-//! `pinhole run` sends its description over a socket, and gets back the veth's listening socket and
-//! the terminal, so that no byte of the agent's traffic passes through the shim.
+//! `pinhole run` sends the container's description over a socket, and gets back the veth's
+//! listening socket and the terminal, so that no byte of the agent's traffic passes through the
+//! shim.
+//!
+//! It guarantees that the container's root starts empty, and that its only network leads to that
+//! listening socket. It relies on `pinhole run` to choose what of the host is mounted.
 
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;

@@ -1,4 +1,7 @@
-//! Carries an agent's connections from the veth to the proxy's Unix socket, without reading them.
+//! Carries an agent enclave's connections from the veth to the proxy's Unix socket.
+//!
+//! It guarantees that they lead to that one socket, and that only a bounded number are open at
+//! once. It parses none of the bytes, and relies on the proxy to decide what may pass.
 
 use std::fs::File;
 use std::io;
@@ -38,13 +41,13 @@ pub fn spawn(listener: TcpListener, target: Target) {
         for enclave in listener.incoming().flatten() {
             if Arc::strong_count(&target) <= MAX_CONNECTIONS {
                 let target = Arc::clone(&target);
-                thread::spawn(move || carry(&enclave, &target));
+                thread::spawn(move || relay(&enclave, &target));
             }
         }
     });
 }
 
-fn carry(enclave: &TcpStream, target: &Target) -> io::Result<()> {
+fn relay(enclave: &TcpStream, target: &Target) -> io::Result<()> {
     enclave.set_nodelay(true)?;
     let proxy = &UnixStream::connect(format!("/proc/self/fd/{}", target.0.as_raw_fd()))?;
     thread::scope(|scope| {

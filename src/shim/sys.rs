@@ -1,4 +1,8 @@
 //! The system calls that have no safe wrapper. All of Pinhole's `unsafe` is in this file.
+//!
+//! It guarantees that its functions can be called from safe code, for the reason given beside each
+//! `unsafe` block. The two that start a process rely on their caller having a single thread, which
+//! [`spawn_init`] checks.
 
 #![allow(unsafe_code)]
 
@@ -19,7 +23,7 @@ const CLONE_INTO_CGROUP: u64 = 1 << 33;
 /// Runs `child` as PID 1 of a new PID namespace, and exits there with its result.
 /// On cgroup v2, the child is born in `cgroup`.
 pub fn spawn_init(cgroup: Option<BorrowedFd>, child: impl FnOnce() -> i32) -> io::Result<Pid> {
-    // The folder has two links of its own, and one for each thread.
+    // The link count of this folder is two more than the number of threads.
     if stat("/proc/self/task")?.st_nlink != 3 {
         return Err(io::Error::other("a container must be started from a process with one thread"));
     }
@@ -74,7 +78,9 @@ pub fn close_all_and_finish(body: fn(Pid) -> i32, pid: Pid) -> ! {
     exit_with(|| body(pid))
 }
 
-/// Closes what the caller leaked beyond standard I/O, which a detached clean-up would keep open.
+/// Closes the descriptors that the caller leaked, beyond standard I/O. A shim may go on cleaning up
+/// after its caller has exited, and whoever waits for those descriptors to close would see how
+/// long.
 pub fn close_inherited() -> io::Result<()> {
     let unreadable = |error| io::Error::other(format!("/proc is not mounted; mount it ({error})"));
     let entries = std::fs::read_dir("/proc/self/fd").map_err(unreadable)?;

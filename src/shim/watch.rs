@@ -1,4 +1,8 @@
-//! Waiting for an enclave, and for every reason to stop waiting.
+//! Waits for an enclave to end, and for every reason to stop waiting: its timeout, a signal, or the
+//! death of the shim's caller.
+//!
+//! It guarantees that the wait ends at the timeout, and that the memory used for output is bounded
+//! however much the enclave writes. It relies on its caller to kill the enclave afterwards.
 
 use std::io::{self, PipeReader, Read};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -36,13 +40,15 @@ impl Caller {
         let stops = SigSet::from_iter(PASSED_ON);
         stops.thread_block()?;
         let signals = SignalFd::with_flags(&stops, SfdFlags::SFD_CLOEXEC)?;
-        // A parent-death signal would come when the spawning thread ends, not the process.
+        // The caller is watched through a pidfd. A parent-death signal would come too early: when
+        // the thread that started the shim ends, and not the whole process.
         let parent = Some(getppid()).filter(|parent| parent.as_raw() != 0);
         let process = parent.map(sys::pidfd).transpose().context("cannot watch the shim's caller");
         Ok(Self { signals, process: process.map_err(host::explain)? })
     }
 
-    /// The next signal for the container, or `None` once it has `exited`. The caller's death is SIGKILL.
+    /// The next signal for the container, or `None` once it has `exited`. The caller's death is
+    /// SIGKILL.
     pub fn next_signal(&self, exited: BorrowedFd) -> Result<Option<Signal>> {
         let caller = self.process.as_ref().map_or(exited, AsFd::as_fd);
         let mut fds =
@@ -80,7 +86,8 @@ pub fn collect(
             readable(exited),
             readable(if open { stdout.as_fd() } else { exited }),
             readable(caller.signals.as_fd()),
-            // An error here means that nobody reads the reply: the caller died before it was watched.
+            // An error here means that nobody reads the reply: the caller died before it was
+            // watched.
             PollFd::new(reply.as_fd(), PollFlags::empty()),
         ];
         fds.extend(caller.process.as_ref().map(|process| readable(process.as_fd())));

@@ -1,7 +1,8 @@
 //! Chooses a provider from the environment.
 //!
 //! A vendor's key goes only to that vendor's hosts, or to the operator's `--model-url` when the
-//! profile makes it clear which key is meant. The Copilot token goes only to Copilot's hosts.
+//! profile makes it clear which key is meant. The Copilot token goes only to Copilot's hosts. This
+//! relies on the operator to name only a server that may see the key and the repositories.
 
 use anyhow::{Context, Result, bail, ensure};
 use url::Url;

@@ -1,7 +1,8 @@
 //! One request's trip to the provider and back, and its line in the log.
 //!
 //! No header of the provider's reaches the container, and no body does but through `reply::scrub`
-//! and with the key taken out. The log gets no text from either side.
+//! and with the key taken out. The log gets no text from either side. This relies on `reply` and
+//! `rejection` to choose what of a body may pass.
 
 use std::io;
 use std::time::Instant;

@@ -2,7 +2,8 @@
 //!
 //! The caller sees the verdict for free, so no enclave may have a say in it. Hence a rate limit or
 //! an empty balance, which an enclave can bring about, is no rejection, and the replies to an
-//! enclave's own requests never change or renew the verdict.
+//! enclave's own requests never change or renew the verdict. This relies on the provider to word
+//! those complaints as providers do today.
 
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
@@ -16,8 +17,8 @@ use super::wire::Wire;
 use crate::gateway;
 use crate::parallel::lock;
 
-/// How long a verdict stands. A caller can ask for free, and must not be able to flood the provider.
-/// A key that is revoked under a long-lived server is noticed after this time.
+/// How long a verdict stands. A caller can ask for free, and must not be able to flood the
+/// provider. A key that is revoked under a long-lived server is noticed after this time.
 pub const TRUST_FOR: Duration = Duration::from_secs(300);
 /// Shorter, so that a key which is enabled again soon works.
 pub const DISTRUST_FOR: Duration = Duration::from_secs(30);
@@ -31,16 +32,16 @@ const SPENDING_WORDS: [&str; 6] = ["balance", "billing", "credit", "limit", "quo
 
 /// The last verdict, which the clones of a provider share.
 #[derive(Default)]
-pub struct LastCheck(Mutex<Option<Verdict>>);
+pub struct LastCheck(Mutex<Option<CheckResult>>);
 
 #[derive(Clone, Copy)]
-struct Verdict {
+struct CheckResult {
     until: Instant,
     rejection: Option<StatusCode>,
 }
 
 /// What one reply says about the key.
-enum Sign {
+enum KeyStatus {
     Rejected(StatusCode),
     NoSuchRoute,
     /// It was accepted, or the provider is busy, failing or out of reach.
@@ -56,18 +57,18 @@ impl Provider {
     pub(super) fn check_key_at(&self, now: Instant) -> Result<()> {
         // Held throughout, so that calls which come together share one check.
         let mut last = lock(&self.last_check.0);
-        let verdict = match *last {
-            Some(verdict) if now < verdict.until => verdict,
+        let result = match *last {
+            Some(result) if now < result.until => result,
             _ => {
                 let runtime = gateway::runtime()?;
                 let rejection = runtime.block_on(self.rejection());
                 // Dropping it would wait for a name lookup that has timed out.
                 runtime.shutdown_background();
                 let lasts = if rejection.is_some() { DISTRUST_FOR } else { TRUST_FOR };
-                *last.insert(Verdict { until: now + lasts, rejection })
+                *last.insert(CheckResult { until: now + lasts, rejection })
             }
         };
-        let Some(status) = verdict.rejection.map(|status| status.as_u16()) else { return Ok(()) };
+        let Some(status) = result.rejection.map(|status| status.as_u16()) else { return Ok(()) };
         let (origin, variable) = (self.origin(), self.key_variable());
         if self.has_key() {
             bail!("the model provider {origin} rejects the key (HTTP {status}); check {variable}")
@@ -79,31 +80,33 @@ impl Provider {
     /// there is confirmed on the models' own routes, by a request too empty to run one.
     async fn rejection(&self) -> Option<StatusCode> {
         let client = self.client();
-        let Sign::Rejected(_) = sign(self.list_models(&client)).await else { return None };
+        let KeyStatus::Rejected(_) = key_status(self.list_models(&client)).await else {
+            return None;
+        };
         let mut rejection = None;
         for &wire in Wire::of(self.profile()) {
-            match sign(self.request(&client, wire, &HeaderMap::new()).body("{}")).await {
-                Sign::Rejected(status) => rejection = Some(status),
-                Sign::NoSuchRoute => {}
-                Sign::NotRejected => return None,
+            match key_status(self.request(&client, wire, &HeaderMap::new()).body("{}")).await {
+                KeyStatus::Rejected(status) => rejection = Some(status),
+                KeyStatus::NoSuchRoute => {}
+                KeyStatus::NotRejected => return None,
             }
         }
         rejection
     }
 }
 
-async fn sign(request: reqwest::RequestBuilder) -> Sign {
-    let Ok(response) = request.timeout(TIMEOUT).send().await else { return Sign::NotRejected };
+async fn key_status(request: reqwest::RequestBuilder) -> KeyStatus {
+    let Ok(response) = request.timeout(TIMEOUT).send().await else { return KeyStatus::NotRejected };
     let status = response.status();
     let body = Limited::new(reqwest::Body::from(response), MAX_ERROR_BYTES).collect().await;
     let body = body.map(|body| body.to_bytes()).unwrap_or_default();
     let text = String::from_utf8_lossy(&body).to_lowercase();
     let has = |words: &[&str]| words.iter().any(|word| text.contains(word));
     match status.as_u16() {
-        404 | 405 | 501 => Sign::NoSuchRoute,
-        _ if has(&SPENDING_WORDS) => Sign::NotRejected,
-        401 | 403 => Sign::Rejected(status),
-        400 if has(&BAD_KEY_WORDS) => Sign::Rejected(status),
-        _ => Sign::NotRejected,
+        404 | 405 | 501 => KeyStatus::NoSuchRoute,
+        _ if has(&SPENDING_WORDS) => KeyStatus::NotRejected,
+        401 | 403 => KeyStatus::Rejected(status),
+        400 if has(&BAD_KEY_WORDS) => KeyStatus::Rejected(status),
+        _ => KeyStatus::NotRejected,
     }
 }

@@ -45,7 +45,8 @@ use rejection::Next;
 use request::Refusal;
 use retry::Pause;
 
-/// With the limit on a body, this bounds what a container can make the proxy hold.
+/// Together with the limit on a body's size, this bounds the memory that a container can make the
+/// proxy use.
 const MAX_PENDING_REQUESTS: usize = 8;
 /// Refusals are not counted as requests, so an enclave could otherwise fill the log with them.
 const MAX_LOGGED_REFUSALS: u64 = 64;

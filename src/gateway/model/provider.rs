@@ -1,7 +1,8 @@
 //! A provider, and how a request is addressed to it.
 //!
 //! The key goes only to the base URL that `account` chose for it, and is never printed. No header
-//! or part of a URL comes from a container, but for the known values of `anthropic-beta`.
+//! or part of a URL comes from a container, but for the known values of `anthropic-beta`. This
+//! relies on the host's CA certificates to identify the provider.
 
 use std::fmt;
 use std::sync::Arc;
@@ -201,8 +202,9 @@ impl fmt::Debug for Provider {
     }
 }
 
-/// The word before the key in `Authorization`. Copilot's Business and Enterprise hosts take `Bearer`
-/// only with a fine-grained personal access token. Its other hosts, `*.ghe.com` too, always take it.
+/// The word before the key in `Authorization`. Copilot's Business and Enterprise hosts take
+/// `Bearer` only with a fine-grained personal access token. Its other hosts, `*.ghe.com` too,
+/// always take it.
 fn scheme(base: &Url, key: &str) -> &'static str {
     let hosts = ["api.business.githubcopilot.com", "api.enterprise.githubcopilot.com"];
     let wants_token = base.domain().is_some_and(|host| hosts.contains(&host));

@@ -1,7 +1,8 @@
 //! Reads a provider's error reply: what a container may be told of it, and what to do next.
 //!
 //! Only a complaint about the request itself is quoted to the container. Any other error could tell
-//! of the key or the account. No text of the provider's goes to the log, since it may quote the request.
+//! of the key or the account. No text of the provider's goes to the log, since it may quote the
+//! request. This relies on the provider to keep facts about the account out of such complaints.
 
 use std::time::Duration;
 
@@ -14,8 +15,8 @@ use super::exchange::read;
 use super::wire::Wire;
 use super::{Provider, reply, retry};
 
-/// No status or code says that a model needs the other wire format, but every known message has one
-/// of these. A false match costs one request.
+/// No status or code says that a model needs the other wire format, but every known message to that
+/// effect has one of these words. A false match costs one request.
 const WRONG_WIRE_WORDS: [&str; 5] =
     ["responses", "chat/completions", "chatcompletion", "unsupported", "not support"];
 
@@ -42,48 +43,49 @@ impl Rejection {
     pub async fn of(response: reqwest::Response, wire: Wire, provider: &Provider) -> Self {
         let status = response.status();
         let wait = retry::wait_asked(response.headers(), Timestamp::now());
-        let saying = |passed, problem: &str, next| {
+        let rejected = |passed, problem: &str, next| {
             let outcome = format!("HTTP {}: {problem}", status.as_u16());
             Self { response: wire.error(passed, &outcome), outcome, next }
         };
-        // Agents retry every status but this one.
-        let last = StatusCode::BAD_REQUEST;
+        // Agents retry after most statuses. This one makes them give up.
+        let no_retry = StatusCode::BAD_REQUEST;
         match status.as_u16() {
-            405 | 501 => saying(last, "the provider lacks this route", Next::SwitchWire),
+            405 | 501 => rejected(no_retry, "the provider lacks this route", Next::SwitchWire),
             408 | 409 | 429 | 500.. if wait > Some(retry::LONGEST_WAIT) => {
-                saying(last, "the provider is busy for too long to wait", Next::Nothing)
+                rejected(no_retry, "the provider is busy for too long to wait", Next::Nothing)
             }
             408 | 409 | 429 | 500.. => {
                 let next = wait.map_or(Next::Nothing, Next::Wait);
-                saying(status, "the provider is busy or failing", next)
+                rejected(status, "the provider is busy or failing", next)
             }
             // A key may be restricted to one of the routes.
             401..=403 => {
-                let next = Complaint::of(response, wire, provider).await.next();
-                saying(last, "the provider refused the key; check it", next)
+                let next = ErrorBody::of(response, wire, provider).await.next();
+                rejected(no_retry, "the provider refused the key; check it", next)
             }
             400 | 404 | 413 | 422 => {
-                let complaint = Complaint::of(response, wire, provider).await;
-                let next = if status == 404 { Next::SwitchWire } else { complaint.next() };
-                let mut rejection = saying(status, "the provider rejected the request", next);
-                if let Some(message) = &complaint.message {
-                    rejection.response =
-                        wire.coded_error(status, message, complaint.code.as_deref());
+                let body = ErrorBody::of(response, wire, provider).await;
+                let next = if status == 404 { Next::SwitchWire } else { body.next() };
+                let mut rejection = rejected(status, "the provider rejected the request", next);
+                if let Some(message) = &body.message {
+                    rejection.response = wire.coded_error(status, message, body.code.as_deref());
                 }
                 rejection
             }
-            _ => saying(last, "this is no provider's reply; check --model-url", Next::Nothing),
+            _ => {
+                rejected(no_retry, "this is no provider's reply; check --model-url", Next::Nothing)
+            }
         }
     }
 }
 
 /// The body of an error, without the key.
-struct Complaint {
+struct ErrorBody {
     message: Option<String>,
     code: Option<String>,
 }
 
-impl Complaint {
+impl ErrorBody {
     async fn of(response: reqwest::Response, wire: Wire, provider: &Provider) -> Self {
         let mut reply = read(response).await.unwrap_or_default();
         // Gemini puts its error in a list, and Mistral under `detail`.

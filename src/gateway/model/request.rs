@@ -1,7 +1,9 @@
 //! The request filter: a pure function from a container's bytes to the provider's.
 //!
-//! What comes out is within the allowlist, names the workflow's model and limit on tokens, and tells
-//! the provider to store nothing. It is written afresh, so the provider cannot parse it differently.
+//! What comes out is within the allowlist, names the workflow's model and limit on tokens, and
+//! tells the provider to store nothing. It is written afresh, so the provider cannot parse it
+//! differently. It relies on the allowlists to name nothing that makes a provider fetch, run or
+//! store.
 
 use serde_json::{Map, Value};
 

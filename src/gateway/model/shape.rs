@@ -1,6 +1,7 @@
 //! The terms in which the allowlists are written, and the code that applies them.
 //!
 //! What comes out holds only members that a list names, each in the shape that the list gives it.
+//! This relies on each list to give a member the narrowest shape that fits it.
 
 use std::fmt;
 

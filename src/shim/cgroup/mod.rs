@@ -1,4 +1,8 @@
 //! A fresh cgroup for each enclave, with the memory, CPU and process limits of its bundle.
+//!
+//! It guarantees that the limits are set before any process joins, and that a cgroup is removed: by
+//! its own shim, or by a later one if that shim was killed. It relies on the kernel to enforce the
+//! limits, and on a file lock to tell a live shim's cgroup from a leftover.
 
 mod parent;
 mod systemd;
@@ -16,7 +20,7 @@ pub use parent::Parent;
 
 const PREFIX: &str = "pinhole-enclave-";
 
-/// Dropping it removes it.
+/// The cgroup is removed when this is dropped.
 pub struct Cgroup(Layout);
 
 enum Layout {
@@ -30,7 +34,7 @@ struct Folder {
     lock: File,
 }
 
-struct Bounds {
+struct CgroupLimits {
     memory: i64,
     pids: i64,
     quota: i64,
@@ -41,42 +45,43 @@ struct Bounds {
 
 impl Cgroup {
     pub fn create(parent: &Parent, spec: &Spec) -> Result<Self> {
-        let bounds = Bounds::of(spec).context("the bundle sets no limits")?;
-        // No launch waits for an earlier enclave to die.
+        let limits = CgroupLimits::of(spec).context("the bundle sets no limits")?;
+        // Each leftover gets one try, so that no launch waits for an earlier enclave to die.
         parent.for_each_leftover(|path| drop(fs::remove_dir(path)));
         Ok(Self(match parent {
             Parent::V1 { memory, pids, cpu } => {
                 let (memory, pids, cpu) =
                     (Folder::create(memory)?, Folder::create(pids)?, Folder::create(cpu)?);
-                memory.set("memory.limit_in_bytes", bounds.memory)?;
+                memory.set("memory.limit_in_bytes", limits.memory)?;
                 // The file is there only if the kernel accounts for swap.
                 if !memory.set_unless(
                     "memory.memsw.limit_in_bytes",
-                    bounds.memory,
+                    limits.memory,
                     ErrorKind::NotFound,
                 )? {
                     memory.set("memory.swappiness", 0)?;
                 }
-                pids.set("pids.max", bounds.pids)?;
-                cpu.set("cpu.cfs_period_us", bounds.period)?;
-                // A quota is invalid only if the parent's is lower, and then that one holds.
-                cpu.set_unless("cpu.cfs_quota_us", bounds.quota, ErrorKind::InvalidInput)?;
-                bounds.shares.map(|shares| cpu.set("cpu.shares", shares)).transpose()?;
+                pids.set("pids.max", limits.pids)?;
+                cpu.set("cpu.cfs_period_us", limits.period)?;
+                // The kernel refuses a quota only if the parent's is lower, and then that one
+                // applies.
+                cpu.set_unless("cpu.cfs_quota_us", limits.quota, ErrorKind::InvalidInput)?;
+                limits.shares.map(|shares| cpu.set("cpu.shares", shares)).transpose()?;
                 Layout::V1 { memory, pids, cpu }
             }
             Parent::V2(parent) => {
                 let folder = Folder::create(parent)?;
-                folder.set("memory.max", bounds.memory)?;
+                folder.set("memory.max", limits.memory)?;
                 folder.set_unless("memory.swap.max", 0, ErrorKind::NotFound)?;
-                folder.set("pids.max", bounds.pids)?;
-                folder.set("cpu.max", format!("{} {}", bounds.quota, bounds.period))?;
-                bounds.shares.map(|shares| folder.set("cpu.weight", weight(shares))).transpose()?;
+                folder.set("pids.max", limits.pids)?;
+                folder.set("cpu.max", format!("{} {}", limits.quota, limits.period))?;
+                limits.shares.map(|shares| folder.set("cpu.weight", weight(shares))).transpose()?;
                 Layout::V2(folder)
             }
         }))
     }
 
-    /// On v2, the folder for a process to be born in.
+    /// On v2, the folder that `clone3` starts a process in.
     pub(super) fn unified(&self) -> Option<BorrowedFd<'_>> {
         match &self.0 {
             Layout::V1 { .. } => None,
@@ -84,7 +89,8 @@ impl Cgroup {
         }
     }
 
-    /// On v1, moves the calling thread in. Moving a whole process would wait for a kernel-wide lock.
+    /// On v1, moves the calling thread in. Moving a whole process would wait for a kernel-wide
+    /// lock.
     pub(super) fn join(&self) -> Result<()> {
         match &self.0 {
             Layout::V1 { memory, pids, cpu } => {
@@ -104,7 +110,7 @@ impl Cgroup {
     }
 }
 
-impl Bounds {
+impl CgroupLimits {
     fn of(spec: &Spec) -> Option<Self> {
         let resources = spec.linux().as_ref()?.resources().as_ref()?;
         let cpu = resources.cpu().as_ref()?;
@@ -137,7 +143,8 @@ impl Folder {
             .with_context(|| format!("cannot set {file}"))
     }
 
-    /// Returns whether the value was set.
+    /// Like `set`, but an error of the kind `harmless` is no failure. Returns whether the value was
+    /// set.
     fn set_unless(&self, file: &str, value: impl ToString, harmless: ErrorKind) -> Result<bool> {
         match self.set(file, value) {
             Err(error) if error.downcast_ref().map(std::io::Error::kind) == Some(harmless) => {
@@ -172,7 +179,8 @@ impl Parent {
     }
 }
 
-/// Converts a CPU weight from cgroup v1's scale, whose default is 1024, to v2's, whose default is 100.
+/// Converts a CPU weight from cgroup v1's scale, whose default is 1024, to v2's, whose default is
+/// 100.
 fn weight(shares: u64) -> u64 {
     (shares * 100 / 1024).clamp(1, 10_000)
 }
@@ -181,7 +189,7 @@ fn lock(path: &Path) -> Option<File> {
     File::open(path).ok().filter(|folder| folder.try_lock().is_ok())
 }
 
-/// A process that has been waited for can take a moment more to leave its cgroup.
+/// Retries for a second, since a process that has been waited for can take a moment more to leave.
 fn remove(path: &Path) {
     for _ in 0..1000 {
         match fs::remove_dir(path) {

@@ -1,4 +1,8 @@
-//! Finding a cgroup of our own to make the enclaves' cgroups in.
+//! Finds the cgroup under which this process may make its enclaves' cgroups.
+//!
+//! It guarantees that the result is writable and has the memory, pids and cpu controllers, and
+//! otherwise says what is missing. It relies on the cgroup file system being mounted at
+//! `/sys/fs/cgroup`.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -11,7 +15,8 @@ use super::{systemd, write};
 
 const ROOT: &str = "/sys/fs/cgroup";
 const CONTROLLERS: [&str; 3] = ["memory", "pids", "cpu"];
-/// On v2, a cgroup with processes cannot hand controllers down, so the launcher lives in this leaf.
+/// On v2, a cgroup that holds processes cannot enable controllers for its children. So Pinhole
+/// moves itself into a child of this name, beside those of its enclaves.
 const LEAF: &str = "pinhole.launcher";
 
 pub enum Parent {
@@ -34,8 +39,8 @@ enum Unusable {
 }
 
 impl Parent {
-    /// On v2 this may move the process. Its children are then born in the right place, so a broker
-    /// calls this once and saves every shim the work.
+    /// On v2 this may move the process to another cgroup. Its children then start there too, so a
+    /// broker calls this once and saves every shim the work.
     pub fn find() -> Result<Self, Missing> {
         if is_unified() { find_v2().map(Self::V2) } else { find_v1() }.map_err(Missing)
     }
@@ -62,7 +67,7 @@ impl Missing {
         }
     }
 
-    /// Warns if resource limits will do, and is an error otherwise.
+    /// Warns if running without a cgroup is `allowed`, and is an error otherwise.
     pub fn tolerate(self, allowed: bool) -> Result<()> {
         if !allowed {
             bail!(
@@ -97,25 +102,27 @@ fn find_v1() -> Result<Parent> {
 
 fn find_v2() -> Result<PathBuf> {
     let own = own_v2()?;
-    let home = own.parent().filter(|_| own.ends_with(LEAF)).unwrap_or(&own);
-    if is_writable(home) && lacking(home, "cgroup.subtree_control").is_empty() {
-        return Ok(home.to_owned());
+    let candidate = own.parent().filter(|_| own.ends_with(LEAF)).unwrap_or(&own);
+    if is_writable(candidate) && lacking(candidate, "cgroup.subtree_control").is_empty() {
+        return Ok(candidate.to_owned());
     }
-    // A service with `DelegateSubgroup=` starts in the leaf. A scope would escape its limits.
-    if home != own && is_writable(home) {
-        return divide(home.to_owned());
+    // A systemd service with `DelegateSubgroup=` starts in the leaf already. It must stay in its
+    // own cgroup, since a new scope would be outside the service's limits.
+    if candidate != own && is_writable(candidate) {
+        return make_parent(candidate.to_owned());
     }
     match systemd::enter_scope() {
         Ok(()) => {
-            own_v2().and_then(|scope| check_not_read_only(&scope).and_then(|()| divide(scope)))
+            own_v2().and_then(|scope| check_not_read_only(&scope).and_then(|()| make_parent(scope)))
         }
-        // Without systemd, a cgroup that holds only this process is ours to divide.
-        Err(_) if is_writable(&own) && is_alone(&own) => divide(own),
+        // Without systemd, a cgroup that holds only this process may be used as the parent.
+        Err(_) if is_writable(&own) && is_alone(&own) => make_parent(own),
         Err(error) => check_not_read_only(&own).and(Err(error)),
     }
 }
 
-fn divide(folder: PathBuf) -> Result<PathBuf> {
+/// Moves this process into the leaf of `folder`, and enables the controllers for its children.
+fn make_parent(folder: PathBuf) -> Result<PathBuf> {
     let lacking = lacking(&folder, "cgroup.controllers");
     ensure!(
         lacking.is_empty(),

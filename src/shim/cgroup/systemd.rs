@@ -1,4 +1,7 @@
-//! Asking systemd for a cgroup that this process may divide.
+//! Asks systemd for a cgroup in which this process may make cgroups of its own.
+//!
+//! It returns only once the process is seen to be in that cgroup. It relies on `busctl` to reach
+//! systemd.
 
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
@@ -8,7 +11,7 @@ use nix::unistd::geteuid;
 
 use super::parent::own_v2;
 
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Moves this process into a new delegated scope, which systemd removes once it is empty.
 pub fn enter_scope() -> Result<()> {
@@ -34,7 +37,7 @@ pub fn enter_scope() -> Result<()> {
 
     let asked = Instant::now();
     while !own_v2()?.ends_with(&scope) {
-        ensure!(asked.elapsed() < PATIENCE, "systemd did not start {scope}");
+        ensure!(asked.elapsed() < TIMEOUT, "systemd did not start {scope}");
         std::thread::sleep(Duration::from_millis(1));
     }
     Ok(())

@@ -41,7 +41,7 @@ pub const REQUEST: Members = &[
     ("chat_template_kwargs", TEMPLATE_SWITCHES),
 ];
 
-/// OpenRouter's.
+/// OpenRouter's settings for reasoning.
 const REASONING: Shape = Object(&[
     ("effort", Scalar),
     ("enabled", Scalar),
@@ -51,7 +51,7 @@ const REASONING: Shape = Object(&[
     ("context", Scalar),
 ]);
 
-/// That of DeepSeek, Z.ai and Moonshot, and of gateways to Anthropic.
+/// The settings for reasoning of DeepSeek, Z.ai, Moonshot, and gateways to Anthropic.
 const THINKING: Shape = Object(&[
     ("type", Scalar),
     ("budget_tokens", Scalar),

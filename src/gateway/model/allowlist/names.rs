@@ -3,7 +3,7 @@
 //! A `type` is a container's own text, which may hold private source and goes to no log. What is
 //! logged is the entry of this list that it matches.
 
-/// Separated by white space.
+/// The names are separated by white space.
 const REFUSED_TYPES: &str = "
     advisor advisor_tool_result apply_patch apply_patch_call apply_patch_call_output audio_url bash
     bash_code_execution_tool_result browser_search browser_state browser_toolset clock clock_call
