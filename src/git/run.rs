@@ -44,6 +44,7 @@ fn execute(
     most: usize,
     feed: impl FnOnce(&mut dyn Write) -> Result<()> + Send,
 ) -> Result<Vec<u8>> {
+    std::fs::File::open("/dev/null").context("git needs /dev/null; mount /dev without nodev")?;
     git.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut child = git.spawn().context("cannot run git; install it")?;
     let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
