@@ -1,4 +1,7 @@
-//! Fills a base configuration from `bundles/` with what one launch asks for.
+//! Fills a base configuration from `bundles/` with the command and the limits of one launch.
+//!
+//! It guarantees that every enclave has limits on memory, processor time, processes and scratch
+//! space. It relies on the base configuration to mark each writable mount as scratch space.
 
 use anyhow::{Context, Result};
 use oci_spec::runtime::{
@@ -9,7 +12,7 @@ use oci_spec::runtime::{
 use super::{Bundle, GATEWAY, Role};
 use crate::values::Limits;
 
-/// The source of every file system that `tmpfs-limit` bounds.
+/// A mount with this as its source is scratch space, which `tmpfs-limit` bounds.
 const SCRATCH: &str = "scratch";
 const CPU_PERIOD_MICROS: u64 = 100_000;
 /// Empty files take no space, so their number is bounded too.

@@ -1,4 +1,7 @@
-//! A bundle as files, and the one digest that stands for all of it.
+//! Writes a bundle as files, with a manifest that lists the digest of each.
+//!
+//! It guarantees that the manifest's own digest changes if any file, the root file system or the
+//! snapshot does. It relies on its caller for the digests of those last two.
 
 use std::collections::BTreeMap;
 

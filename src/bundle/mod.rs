@@ -1,7 +1,9 @@
-//! From a launch to the exact container: its OCI configuration, its filters and its task.
+//! A bundle describes one container exactly: its OCI configuration, its seccomp filter, its
+//! Landlock rules and its task.
 //!
-//! A bundle is a pure function of its inputs. It names the root file system and the snapshot by
-//! placeholders, so that it is the same on every host.
+//! It guarantees that a bundle is a pure function of its inputs, so the one that `pinhole bundle`
+//! shows a reviewer is the one that runs. The root file system and the snapshot are named by
+//! placeholders, so that it is the same on every host. It relies on the shim to apply all of it.
 
 #![forbid(unsafe_code)]
 

@@ -1,4 +1,7 @@
 //! The contents of `policies/` and `bundles/`, as they were when the program was built.
+//!
+//! They are compiled in, so nothing on the host can change a policy at run time. This relies on
+//! `build/` to compile the seccomp filters.
 
 use anyhow::Result;
 use seccompiler::{BpfProgram, sock_filter};

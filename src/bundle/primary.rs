@@ -1,4 +1,9 @@
-//! The primary agent's container: parts of the host over an empty root.
+//! The bundle of the primary agent's container: chosen parts of the host, mounted over an empty
+//! root.
+//!
+//! It guarantees that each part is mounted without devices or set-user-ID programs, and read-only
+//! unless it is marked writable. It relies on `pinhole run` to choose parts that hold nothing
+//! private.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;

@@ -1,4 +1,7 @@
-//! A caller's question.
+//! Reads a caller's request.
+//!
+//! It guarantees that a [`Request`] has no unknown member, a valid schema, and a fallback that fits
+//! that schema. It relies on the broker to check the request against the workflow and the budget.
 
 use std::fmt;
 use std::time::Duration;
