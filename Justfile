@@ -28,6 +28,7 @@ e2e:
     e2e/engines/run
     e2e/primary/run
     e2e/containerd/run
+    e2e/roots/run
 
 # The suites that start enclaves, as a user without privileges. Needs root, to become one
 test-unprivileged:
@@ -36,6 +37,11 @@ test-unprivileged:
 # Ordinary scripts in enclaves on the oldest and newest Python, or: VERSION…. Needs micromamba
 test-pythons *versions:
     e2e/pythons/run {{ versions }}
+
+# A root on a host with musl and BusyBox. Compiles Python, and needs root
+test-musl:
+    cargo build --locked
+    e2e/roots/musl
 
 # The confinement suite on a Debian kernel with cgroup v2 and systemd, in QEMU
 test-vm *args:
@@ -60,13 +66,14 @@ fuzz *args:
 examples:
     WRITE_EXAMPLES=1 cargo test --test review drifted
 
-# The figures of docs/performance.md. Needs root, runc, crun and bubblewrap
+# The figures of docs/performance.md. Needs root, runc, crun, bubblewrap and ripgrep
 bench:
     cargo build --locked --release
     @echo '| What | Measured | Target |'
     @echo '|---|---|---|'
     @bench/with-peers python3 bench/launch.py docs/launch.svg
     @python3 bench/staging.py
+    @python3 bench/roots.py
     @python3 bench/broker.py
     @python3 bench/agent.py
     @python3 bench/primary.py

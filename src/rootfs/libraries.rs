@@ -41,12 +41,13 @@ pub fn add(builder: &mut Builder, by_name: &[String]) -> Result<()> {
             }
         }
     }
+    let own_glibc = glibc_folder(builder.root);
     for (loader, libraries) in &by_loader {
         let libc = libraries.iter().find(|(name, _)| name.to_string_lossy().starts_with("libc."));
         let Some(on_host) = libc.and_then(|(_, path)| path.parent()) else { continue };
         // An image's own loader looks beside the image's libc, which may be in another folder.
-        let own = glibc_folder(builder.root).filter(|_| !is_musl(loader));
-        let home = own.as_deref().unwrap_or(on_host);
+        let has_own_loader = !is_musl(loader) && builder.root.resolve(loader)?.exists();
+        let home = own_glibc.as_deref().filter(|_| has_own_loader).unwrap_or(on_host);
         for (name, path) in libraries {
             // The loader's own name is absolute, so joining leaves it where programs expect it.
             builder.add(path, &home.join(name), &[])?;

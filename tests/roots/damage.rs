@@ -26,6 +26,13 @@ fn a_cut_changed_or_missing_file_is_mended_before_the_call() {
     fs::remove_file(copy.join("hosts")).unwrap();
     fs::remove_file(pool.join("original/etc/hosts")).unwrap();
     ask(&world, &["call"], script).is(0, TRUE);
+
+    // Running an enclave is no damage.
+    let seals =
+        || ["original.seal", "metered-0.seal"].map(|name| fs::read(pool.join(name)).unwrap());
+    let before = seals();
+    ask(&world, &["call"], script).is(0, TRUE);
+    assert_eq!(seals(), before);
 }
 
 #[test]

@@ -1,7 +1,8 @@
 //! An image registry, reached with the credentials that Docker or Podman has for it.
 
+use std::error::Error;
 use std::fs::File;
-use std::io::Write;
+use std::io::{self, Write};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -70,7 +71,9 @@ impl Registry {
         };
         let client = match log_in(ClientProtocol::Https) {
             // As for Docker, a registry on this machine need not have TLS.
-            Err(Failure::RequestError(_)) if is_loopback(host) => log_in(ClientProtocol::Http),
+            Err(Failure::RequestError(error)) if is_loopback(host) && is_not_tls(&error) => {
+                log_in(ClientProtocol::Http)
+            }
             other => other,
         };
         let client = client.map_err(|failure| explain(failure, &advice))?;
@@ -134,6 +137,14 @@ fn explain(failure: Failure, advice: &str) -> anyhow::Error {
         }
         other => other.into(),
     }
+}
+
+/// Whether the server answered in another protocol. A certificate that is not trusted is no such case.
+fn is_not_tls(error: &(dyn Error + 'static)) -> bool {
+    // The `source` of an I/O error skips the error that it wraps.
+    let wrapped = error.downcast_ref::<io::Error>().and_then(io::Error::get_ref);
+    matches!(error.downcast_ref(), Some(rustls::Error::InvalidMessage(_)))
+        || wrapped.map(|inner| inner as _).or(error.source()).is_some_and(is_not_tls)
 }
 
 fn is_loopback(host: &str) -> bool {
