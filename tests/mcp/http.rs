@@ -1,4 +1,6 @@
 use std::net::TcpStream;
+use std::process::Command;
+use std::time::Duration;
 
 use serde_json::json;
 
@@ -77,6 +79,34 @@ fn idle_connections_and_stalled_bodies_are_closed_to_make_room() {
     assert_eq!(Http::read(server.send(message(1, "ping", json!({})))).0, 200);
     // One that had lasted until its deadline would have been sent a 408.
     assert!(!stalled[0].peek(&mut [0]).is_ok_and(|length| length > 0));
+}
+
+#[test]
+fn a_server_that_cannot_accept_rests_and_then_recovers() {
+    let world = World::new(&[(REPO, "internal")], "");
+    let server = Http::start(world.pinhole(&["serve"]));
+    assert_eq!(Http::read(server.send(tool_call(1, SCRIPT, &asking("print('true')")))).0, 200);
+    let pid = server.server.id();
+    let limit_descriptors = |soft: u32| {
+        let script = format!(
+            "from resource import *\n\
+             prlimit({pid}, RLIMIT_NOFILE, ({soft}, prlimit({pid}, RLIMIT_NOFILE)[1]))"
+        );
+        assert!(Command::new("python3").args(["-c", &script]).status().unwrap().success());
+    };
+    // The time for which the accepting thread has run, or has been ready to.
+    let busy = || {
+        let times = std::fs::read_to_string(format!("/proc/{pid}/schedstat")).unwrap();
+        Duration::from_nanos(times.split(' ').take(2).map(|n| n.parse::<u64>().unwrap()).sum())
+    };
+    limit_descriptors(0);
+    let (waiting, before) = (server.send(message(2, "ping", json!({}))), busy());
+    waiting.set_read_timeout(Some(Duration::from_secs(2))).unwrap();
+    assert!(waiting.peek(&mut [0]).is_err(), "the connection is not accepted");
+    assert!(busy() - before < Duration::from_secs(1));
+    limit_descriptors(1024);
+    waiting.set_read_timeout(None).unwrap();
+    assert_eq!(Http::read(waiting).0, 200);
 }
 
 #[test]
