@@ -66,6 +66,8 @@ def test_scratch_files():
         with mmap.mmap(file.fileno(), 4) as mapped:
             mapped.resize(1 << 20)
             mapped.flush()
+            if hasattr(mapped, "madvise"):
+                mapped.madvise(mmap.MADV_SEQUENTIAL)
         file.seek(0)
         assert os.readv(file.fileno(), [bytearray(4)]) == 4
 
@@ -122,6 +124,7 @@ def test_asyncio_and_sockets():
 
     assert asyncio.run(main()) == (b"hi\n", 9)
     ours, theirs = socket.socketpair()
+    ours.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
     ours.send(b"x")
     ours.shutdown(socket.SHUT_WR)
     assert select.select([theirs], [], [])[0] and theirs.recv(2) == b"x"
