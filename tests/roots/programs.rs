@@ -1,7 +1,8 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
+use std::process::Stdio;
 
-use crate::support::{TRUE, World, boolean, request};
+use crate::support::{TRUE, World, boolean, finish, request};
 use crate::{REPO, ask, world};
 
 /// Defines `sh`, which returns what a command prints and fails if the command does.
@@ -57,7 +58,11 @@ fn a_missing_program_is_a_fault_at_start() {
     let world = world("programs: [no-such-program]");
     let cause = "`programs` names no-such-program, which is not on PATH";
     world.call(&[], &request(REPO, boolean(), "print('true')")).is(2, "").says(cause);
-    world.run(&["serve"]).is(2, "").says(cause);
+    // A server whose input has closed may end before it has looked at the host.
+    let mut server = world.pinhole(&["serve"]);
+    let mut server = server.stdin(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let _input = server.stdin.take();
+    finish(server).is(2, "").says(cause);
     world.run(&["stage"]).is(2, "").says(cause);
     assert_eq!(world.spent(), 0.0);
 }
