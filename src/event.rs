@@ -11,7 +11,7 @@ use serde_json::{Map, Value, json};
 
 use crate::bundle::Manifest;
 use crate::cause::Cause;
-use crate::disclosure::{Bits, Kind, Sensitivity};
+use crate::disclosure::{Bits, Kind, Named, Sensitivity};
 use crate::values::{Contents, RepoName, Tools};
 
 /// Names and members are those of the stored format, and of `audit --json`.
@@ -21,7 +21,17 @@ pub enum Event {
     /// A call was charged, and may launch.
     Admit(Box<Admitted>),
     /// A call was turned away before launch.
-    Refuse { kind: Kind, repo: Option<RepoName>, cause: String },
+    Refuse {
+        kind: Kind,
+        repo: Option<RepoName>,
+        cause: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        caller: Option<String>,
+    },
+    /// The run began with this named question.
+    Question { name: String, text: String },
+    /// The asker tried a script on files of its own.
+    Rehearsal { script: String, files: usize },
     /// A call's enclave has ended.
     Settle(Settled),
     /// A line of the shim's standard error.
@@ -66,6 +76,14 @@ pub struct Admitted {
     pub tools: Tools,
     #[serde(default)]
     pub contents: Contents,
+    /// The run's budget for the repository.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub budget: Option<u32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub caller: Option<String>,
+    /// `request` then has the question's own text and schema.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub question: Option<Named>,
 }
 
 /// `ms` counts from the start of the turn.

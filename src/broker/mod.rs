@@ -8,9 +8,13 @@
 #![forbid(unsafe_code)]
 
 mod admit;
+mod approval;
+mod free;
+mod kept;
 mod prepare;
 mod pricing;
 mod quote;
+mod ready;
 mod request;
 mod schedule;
 mod settle;
@@ -23,37 +27,40 @@ use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
-use serde_json::Value;
+use anyhow::Result;
 
+pub use free::MAX_REHEARSALS;
 pub use pricing::Pricing;
-pub use request::{Refusal, check_request};
-pub use turn::Guard;
+pub use request::{Asked, Form, Refusal, Sweep, check_request, read_request};
+pub use turn::{Guard, Work};
 
 use self::prepare::Batch;
-use self::schedule::Schedule;
 use self::settle::Enclaves;
 use self::turn::Turn;
 use crate::clock::{Clock, Monotonic};
-use crate::disclosure::{Kind, Reply, Request, Terms};
+use crate::disclosure::{Bits, Kind, Reply, Terms};
+use crate::event::{Event, Record};
 use crate::launch::Launcher;
 use crate::parallel::lock;
+use crate::rootfs;
 use crate::stop::Stop;
-use crate::store::{Ledger, Log, Staging, State, Statement};
+use crate::store::{Ledger, Line, Log, Staging, State, Statement};
 use crate::values::{RepoName, RunId};
-use crate::workflow::Workflow;
+use crate::workflow::{Caller, Workflow};
 
 /// What all the runs of a process share.
 pub struct Broker {
     pub state: Arc<State>,
     pub staging: Staging,
     pub pricing: Pricing,
-    launcher: Box<dyn Launcher>,
+    pub launcher: Box<dyn Launcher>,
     clock: Arc<dyn Clock>,
     ledger: Mutex<Ledger>,
     log: Arc<Mutex<Log>>,
     /// The repositories whose source has been compared with the run's commit, which is done once.
     looked_at: Mutex<HashSet<RepoName>>,
+    /// Each named script that has passed the free check, beside the root in which it did.
+    passed_scripts: Mutex<HashSet<(String, String)>>,
 }
 
 /// One run's view of a broker. It is cheap to make. Its methods block, and may be called from many
@@ -61,9 +68,12 @@ pub struct Broker {
 #[derive(Clone)]
 pub struct Run {
     pub broker: Arc<Broker>,
+    /// In a service, only the part that is granted to the caller.
     pub workflow: Arc<Workflow>,
     pub id: RunId,
-    /// Held around each turn.
+    /// Present in a service.
+    pub caller: Option<Arc<Caller>>,
+    /// Held whenever the run's enclaves may be running.
     pub guard: Option<Arc<dyn Guard>>,
 }
 
@@ -75,6 +85,8 @@ pub struct Outcome {
     pub reply: Reply,
     /// Why nothing was launched.
     pub refusal: Option<Refusal>,
+    /// Present if the request was admitted; zero for an unmetered repository.
+    pub charged: Option<Bits>,
 }
 
 impl Broker {
@@ -95,47 +107,73 @@ impl Broker {
             ledger,
             log,
             looked_at: Mutex::default(),
+            passed_scripts: Mutex::default(),
         })
+    }
+
+    /// Lends the ledger for a moment. Every admission and release waits meanwhile.
+    pub fn with_ledger<T>(&self, work: impl FnOnce(&mut Ledger) -> T) -> T {
+        work(&mut lock(&self.ledger))
+    }
+
+    /// Makes each database file whole by itself, so that a copy of it lacks nothing. If that fails
+    /// nothing is lost, and the next flush makes up for it.
+    pub fn flush(&self) {
+        let _ = lock(&self.ledger).flush();
+        let _ = lock(&self.log).flush();
     }
 }
 
 impl Run {
-    /// Starts the run, or goes on with it if the ledger has it already.
+    /// Starts a run outside a service, or goes on with it if the ledger has it already.
     pub fn begin(broker: Arc<Broker>, workflow: Workflow, id: RunId) -> Result<Self> {
-        lock(&broker.ledger).begin(
-            &id,
-            workflow.repos().into_iter().map(|(name, repo)| (name.clone(), repo.sensitivity)),
-        )?;
-        Ok(Self { broker, workflow: Arc::new(workflow), id, guard: None })
+        let run = Self { broker, workflow: Arc::new(workflow), id, caller: None, guard: None };
+        let run = run.enter(rootfs::pin_image)?;
+        run.broker.with_ledger(|ledger| ledger.open_accounts(&run.id, run.workflow.repos()))?;
+        Ok(run)
     }
 
-    /// One call. `request` is an error if it was not even JSON. Returns `None` if it was cancelled.
-    /// An error is a fault for the operator to see, and says nothing about the repository.
-    pub fn call(
-        &self,
-        kind: Kind,
-        request: Result<Value, String>,
-        cancel: &Stop,
-    ) -> Result<Option<Outcome>> {
-        Ok(self.turn(self.prepare_call(kind, request)?, cancel)?.pop())
+    /// Enters the run in the ledger, unless it is there. Each image is then named by the digest
+    /// that `pin` gave when the run first met it.
+    pub fn enter(mut self, pin: impl Fn(&str) -> Result<String>) -> Result<Self> {
+        let mut ledger = lock(&self.broker.ledger);
+        ledger.begin(&self.id, self.caller_name())?;
+        let entries = &mut Arc::make_mut(&mut self.workflow).entries;
+        for image in entries.iter_mut().flat_map(|entry| &mut entry.tools.image) {
+            *image = ledger.pin_image(&self.id, image, || pin(image))?;
+        }
+        drop(ledger);
+        Ok(self)
     }
 
-    /// One request to every repository of its kind, `jobs` at a time, in one turn.
-    pub fn sweep(&self, request: &Request, jobs: usize, paced: bool) -> Result<Vec<Outcome>> {
-        ensure!(request.terms.deadline.is_none(), "a sweep takes no deadlineMs");
-        let entry = self.workflow.require(request.kind)?;
-        let schedule = Schedule::new(jobs, self.longest(request.kind), paced);
-        schedule.check(&entry.repos.values().map(|repo| repo.sensitivity).collect::<Vec<_>>())?;
-        self.turn(self.prepare_sweep(entry, request, schedule), &Stop::new()?)
+    /// Puts the text of each named question in the private log.
+    pub fn record_questions(&self) -> Result<()> {
+        let questions = self.workflow.questions.iter();
+        self.record(questions.map(|(name, question)| Event::Question {
+            name: name.clone(),
+            text: question.text.clone(),
+        }))
     }
 
-    /// Takes a batch through one turn. Returns nothing if it was cancelled.
+    /// One call or sweep, with an outcome for each repository, or none if it was cancelled. An
+    /// error is a fault for the operator to see, and says nothing about a repository.
+    pub fn ask(&self, asked: Asked, cancel: &Stop) -> Result<Vec<Outcome>> {
+        self.turn(self.prepare(asked)?, cancel)
+    }
+
+    /// Takes a batch through one turn.
     fn turn(&self, mut batch: Batch, cancel: &Stop) -> Result<Vec<Outcome>> {
         let over = Stop::new()?;
 
         // 1. Queue. Whatever the host can get wrong comes before the clock starts, and is free.
         let Some(mut turn) = Turn::wait(self, cancel)? else { return Ok(Vec::new()) };
-        let slots = self.prepare_slots(&mut batch)?;
+        if let Some(outcomes) = self.take_kept_replies(&mut batch)? {
+            return Ok(outcomes);
+        }
+        let slots = self.get_ready(&mut batch, cancel)?;
+        if cancel.is_raised() {
+            return Ok(Vec::new());
+        }
         turn.start()?;
 
         // 2 and 3. Admit, and reserve on disk.
@@ -147,8 +185,8 @@ impl Run {
         let enclaves = Enclaves::start(self, admitted, slots, schedule, turn.stopwatch(), over);
         let mut answers = enclaves.wait(cancel, terms.cutoff());
         let mark = terms.mark(turn.stopwatch().elapsed());
-        for (call, outcome) in calls.iter_mut().filter(|(_, outcome)| outcome.refusal.is_none()) {
-            let (answer, settled) = answers.remove(call).unwrap_or_default();
+        for (call, outcome) in calls.iter_mut().filter(|(_, outcome)| outcome.charged.is_some()) {
+            let (answer, settled) = call.and_then(|call| answers.remove(&call)).unwrap_or_default();
             outcome.reply = terms.reply(answer, settled);
         }
 
@@ -157,9 +195,9 @@ impl Run {
         if cancel.is_raised() {
             calls.clear();
         }
-        let released: Vec<_> =
-            calls.iter().map(|(call, outcome)| (*call, outcome.reply.is_ok())).collect();
-        lock(&self.broker.ledger).release(&self.id, &released, mark)?;
+        let released = calls.iter().filter_map(|(call, outcome)| Some(((*call)?, &outcome.reply)));
+        lock(&self.broker.ledger).release(&self.id, released, mark)?;
+        self.broker.flush();
         Ok(calls.into_iter().map(|(_, outcome)| outcome).collect())
     }
 
@@ -180,5 +218,17 @@ impl Run {
             .filter(|account| account.sensitivity.is_metered())
             .map(|account| account.repo)
             .collect())
+    }
+
+    fn caller_name(&self) -> Option<&str> {
+        self.caller.as_ref().map(|caller| caller.name.as_str())
+    }
+
+    /// For events that belong to no call.
+    fn record(&self, events: impl IntoIterator<Item = Event>) -> Result<()> {
+        let line = |event| Line { call: None, record: Record::now(&event) };
+        lock(&self.broker.log).append(&self.id, events.into_iter().map(line))?;
+        self.broker.flush();
+        Ok(())
     }
 }

@@ -1,13 +1,15 @@
-//! Everything that comes before a turn's clock starts. A fault here costs nothing.
+//! From what was asked to a batch of calls with their snapshots. This comes before the queue, and a
+//! fault here costs nothing.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde_json::Value;
 
 use super::pricing::check_class;
+use super::request::check_author;
 use super::schedule::Schedule;
-use super::{Refusal, Run, check_request};
-use crate::disclosure::{Kind, Request, Sensitivity, Terms};
-use crate::launch::{Job, Slot};
+use super::{Asked, Form, Refusal, Run, Sweep, check_request, read_request};
+use crate::disclosure::{Kind, Reply, Request, Terms};
+use crate::launch::Job;
 use crate::parallel;
 use crate::store::Snapshot;
 use crate::values::RepoName;
@@ -19,16 +21,25 @@ pub struct Batch {
     pub calls: Vec<Call>,
     pub schedule: Schedule,
     /// In a sweep, a fault with one repository is a refusal, and does not stop the others.
-    is_sweep: bool,
+    pub is_sweep: bool,
 }
 
 pub struct Call {
     /// `None` if the request names none of the workflow's.
     pub repo: Option<RepoName>,
-    pub ready: Result<Ready, Refusal>,
+    /// Present if the call got as far as its snapshot.
+    pub commit: Option<String>,
+    pub state: State,
 }
 
-/// A valid request with its snapshot staged. Only the ledger can still refuse it.
+pub enum State {
+    Ready(Box<Ready>),
+    Refused(Refusal),
+    /// A service has answered the same request before.
+    Kept(Reply),
+}
+
+/// A valid request with its snapshot staged.
 pub struct Ready {
     pub request: Request,
     pub job: Job,
@@ -37,7 +48,7 @@ pub struct Ready {
 
 impl Batch {
     pub fn ready(&self) -> impl Iterator<Item = &Ready> {
-        self.calls.iter().flat_map(|call| &call.ready)
+        self.calls.iter().filter_map(Call::ready)
     }
 
     /// All calls of a batch have the same terms.
@@ -46,93 +57,80 @@ impl Batch {
     }
 }
 
-impl Run {
-    /// Checks the host, engines and keys, and builds the root file systems.
-    pub fn check_host(&self) -> Result<()> {
-        self.workflow.entries.iter().try_for_each(|entry| {
-            let classes = entry.repos.values().map(|repo| repo.sensitivity);
-            self.slots(entry, classes.filter(|&class| class != Sensitivity::Sealed), 1).map(drop)
-        })
+impl Call {
+    fn new(repo: Option<RepoName>, state: State) -> Self {
+        let call = Self { repo, commit: None, state };
+        Self { commit: call.ready().map(|ready| ready.snapshot.commit.clone()), ..call }
     }
 
-    pub(super) fn prepare_call(&self, kind: Kind, request: Result<Value, String>) -> Result<Batch> {
-        let named =
-            request.as_ref().ok().and_then(|request| request["privateRepo"].as_str()?.parse().ok());
-        let repo = named.filter(|repo: &RepoName| self.workflow.repo(repo).is_some());
-        let accounting = self.broker.pricing.accounting;
-        let ready = match request.and_then(|request| Request::parse(&request, kind, accounting)) {
-            Ok(request) => self.prepare(request)?,
-            Err(reason) => Err(reason.into()),
+    pub fn ready(&self) -> Option<&Ready> {
+        match &self.state {
+            State::Ready(ready) => Some(ready),
+            State::Refused(_) | State::Kept(_) => None,
+        }
+    }
+}
+
+impl Run {
+    pub(super) fn prepare(&self, asked: Asked) -> Result<Batch> {
+        match asked {
+            Asked::Call(form, request) => self.prepare_call(form, request),
+            Asked::Sweep(sweep) => self.prepare_sweep(*sweep),
+        }
+    }
+
+    fn prepare_call(&self, form: Form, request: Result<Value, String>) -> Result<Batch> {
+        let written = request.as_ref().unwrap_or(&Value::Null);
+        let (kind, repo) = (form.kind(&self.workflow, written), self.repo_named_in(written));
+        let state = match request.and_then(|request| self.read(form, &request)) {
+            Ok(request) => self.stage(request)?,
+            Err(reason) => State::Refused(reason.into()),
         };
         let schedule = Schedule::new(1, self.longest(kind), false);
-        Ok(Batch { kind, calls: vec![Call { repo, ready }], schedule, is_sweep: false })
+        Ok(Batch { kind, calls: vec![Call::new(repo, state)], schedule, is_sweep: false })
     }
 
-    pub(super) fn prepare_sweep(
-        &self,
-        entry: &Entry,
-        request: &Request,
-        schedule: Schedule,
-    ) -> Batch {
-        let repos: Vec<_> = entry.repos.keys().cloned().collect();
+    fn prepare_sweep(&self, Sweep { request, repos, jobs, paced }: Sweep) -> Result<Batch> {
+        ensure!(request.terms.deadline.is_none(), "a sweep takes no deadlineMs");
+        let schedule = Schedule::new(jobs, self.longest(request.kind), paced);
+        schedule.check(&self.classes(&repos))?;
         let calls = parallel::each_repo(&repos, |repo| {
-            let ready = self.prepare(Request { repo: repo.to_string(), ..request.clone() });
-            let ready = ready.unwrap_or_else(|fault| Err(Refusal::Fault(format!("{fault:#}"))));
-            Call { repo: Some(repo.clone()), ready }
+            let state = self.stage(Request { repo: repo.to_string(), ..request.clone() });
+            let refused = |fault| State::Refused(Refusal::Fault(format!("{fault:#}")));
+            Call::new(Some(repo.clone()), state.unwrap_or_else(refused))
         });
-        Batch { kind: request.kind, calls, schedule, is_sweep: true }
+        Ok(Batch { kind: request.kind, calls, schedule, is_sweep: true })
     }
 
-    /// The outer error is a fault.
-    fn prepare(&self, request: Request) -> Result<Result<Ready, Refusal>> {
-        let checked = check_request(&self.workflow, &request)
-            .and_then(|checked| self.broker.launcher.accepts(&request).map(|()| checked));
-        let (entry, repo) = match checked {
+    fn stage(&self, request: Request) -> Result<State> {
+        let (entry, repo) = match self.check(&request) {
             Ok(checked) => checked,
-            Err(reason) => return Ok(Err(reason.into())),
+            Err(reason) => return Ok(State::Refused(reason.into())),
         };
         // The run may hold the repository to a stricter class than this workflow does.
         let sensitivity = self.account(&repo)?.sensitivity;
         if let Err(reason) = check_class(&repo, sensitivity, &request.schema) {
-            return Ok(Err(reason.into()));
+            return Ok(State::Refused(reason.into()));
         }
         let snapshot = self.snapshot(&repo)?;
         let job = Job::new(entry, repo, sensitivity, &request, &snapshot);
-        Ok(Ok(Ready { request, job, snapshot }))
+        Ok(State::Ready(Box::new(Ready { request, job, snapshot })))
     }
 
-    /// Gets the slots that the batch will run in. This waits for the turn, so that calls in the
-    /// queue hold no copy of a root file system.
-    pub(super) fn prepare_slots(&self, batch: &mut Batch) -> Result<Vec<Slot>> {
-        let Ok(entry) = self.workflow.require(batch.kind) else { return Ok(Vec::new()) };
-        let classes = batch.ready().map(|ready| ready.job.launch.sensitivity);
-        let slots = self.slots(entry, classes, batch.schedule.jobs)?;
-        let check = |call: &mut Call| {
-            let (Ok(ready), Some(slot)) = (&call.ready, slots.first()) else { return Ok(()) };
-            slot.check(&ready.job).inspect_err(|fault| {
-                call.ready = Err(Refusal::Fault(format!("{fault:#}")));
-            })
-        };
-        let checked =
-            parallel::map(batch.calls.iter_mut().collect(), parallel::NETWORK_THREADS, check);
-        if !batch.is_sweep {
-            checked.into_iter().collect::<Result<()>>()?;
-        }
-        Ok(slots)
+    /// The error says what to change.
+    pub fn read(&self, form: Form, request: &Value) -> Result<Request, String> {
+        read_request(&self.workflow, form, request, self.broker.pricing.accounting)
     }
 
-    /// Up to `jobs` slots for the metered among `classes`, and as many for the unmetered.
-    fn slots(
-        &self,
-        entry: &Entry,
-        classes: impl Iterator<Item = Sensitivity>,
-        jobs: usize,
-    ) -> Result<Vec<Slot>> {
-        let (metered, unmetered): (Vec<_>, _) = classes.partition(|class| class.is_metered());
-        let mut slots = Vec::new();
-        for alike in [unmetered, metered].iter().filter(|alike| !alike.is_empty()) {
-            slots.extend(self.broker.launcher.prepare(entry, alike[0], jobs.min(alike.len()))?);
-        }
-        Ok(slots)
+    /// Every rule that needs neither the ledger nor an enclave.
+    pub(super) fn check(&self, request: &Request) -> Result<(&Entry, RepoName), String> {
+        check_author(&self.workflow, request)?;
+        let checked = check_request(&self.workflow, request)?;
+        self.broker.launcher.accepts(request).map(|()| checked)
+    }
+
+    pub(super) fn repo_named_in(&self, request: &Value) -> Option<RepoName> {
+        let repo = request["privateRepo"].as_str()?.parse().ok()?;
+        self.workflow.repo(&repo).map(|_| repo)
     }
 }

@@ -3,7 +3,9 @@
 use anyhow::Result;
 use num_bigint::BigUint;
 
-use crate::disclosure::{Accounting, Allowance, Count, Price, Schema, Sensitivity, Terms};
+use super::Run;
+use crate::disclosure::{Accounting, Allowance, Bits, Count, Price, Schema, Sensitivity, Terms};
+use crate::parallel::lock;
 use crate::store::{Account, View};
 use crate::values::{Cap, RepoName};
 
@@ -18,26 +20,50 @@ pub struct Pricing {
 /// What is left to spend on one repository.
 pub struct Balance {
     pub account: Account,
-    /// The tighter of the run's budget and the cap; `None` if the repository is unmetered.
+    /// The tightest of the run's budget and the caps; `None` if the repository is unmetered.
     pub allowance: Option<Allowance>,
-    /// The cap, if that is the tighter.
-    capped: Option<Cap>,
+    /// Names the cap that is the tightest, if one is.
+    capped: Option<String>,
 }
 
-impl Pricing {
-    pub fn balance(&self, ledger: View, repo: &RepoName) -> Result<Balance> {
-        let account = ledger.account(repo)?;
+impl Run {
+    /// Up to three caps hold beside the run's budget: `--cap`, the repository's and the caller's.
+    pub(super) fn balance(&self, ledger: View, name: &RepoName) -> Result<Balance> {
+        let repo = self.listed(name)?;
+        let account = ledger.account(name, repo)?;
         let mut balance = Balance { allowance: account.allowance(), account, capped: None };
-        if let (Some(budget), Some(cap)) = (&balance.allowance, &self.cap) {
-            let overall =
-                Allowance { bits: cap.bits, spent: ledger.spent_lately(repo, cap.window)? };
-            if overall.room() < budget.room() {
-                (balance.allowance, balance.capped) = (Some(overall), Some(cap.clone()));
+        let caps = [
+            ("the", self.broker.pricing.cap.as_ref(), None),
+            ("the", repo.cap.as_ref(), None),
+            (
+                "your",
+                self.caller.as_ref().and_then(|caller| caller.cap.as_ref()),
+                self.caller_name(),
+            ),
+        ];
+        for (whose, cap, payer) in caps {
+            let (Some(cap), Some(tightest)) = (cap, &balance.allowance) else { continue };
+            let spent = ledger.spent_lately(name, cap.window, payer)?;
+            let under_cap = Allowance { bits: cap.bits, spent };
+            if under_cap.room() < tightest.room() {
+                balance.allowance = Some(under_cap);
+                balance.capped = Some(format!("{whose} cap of {cap}"));
             }
         }
         Ok(balance)
     }
 
+    /// As they hold in this run. The bits are `None` if the repository is unmetered.
+    pub fn sensitivity_and_bits_left(
+        &self,
+        name: &RepoName,
+    ) -> Result<(Sensitivity, Option<Bits>)> {
+        let balance = self.balance(lock(&self.broker.ledger).view(&self.id), name)?;
+        Ok((balance.account.sensitivity, balance.allowance.map(|allowance| allowance.remaining())))
+    }
+}
+
+impl Pricing {
     /// The price, which is `None` if the repository is unmetered, or else what to change.
     pub fn price(
         &self,
@@ -58,11 +84,7 @@ impl Pricing {
             },
             Count::Huge | Count::Unbounded => "this schema costs over 1024 bits".into(),
         };
-        let under = balance
-            .capped
-            .as_ref()
-            .map(|cap| format!(" under the cap of {cap}"))
-            .unwrap_or_default();
+        let under = balance.capped.as_ref().map(|cap| format!(" under {cap}")).unwrap_or_default();
         Err(format!(
             "{cost} and {} remain{under}; {}",
             allowance.remaining(),

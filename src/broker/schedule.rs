@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 
-use crate::disclosure::{LAST_MARK, Sensitivity};
+use super::Run;
+use crate::disclosure::{Kind, LAST_MARK, Sensitivity};
+use crate::values::RepoName;
 
 /// What a paced round allows beyond the timeout, for an enclave's start and end.
 const SLACK: Duration = Duration::from_secs(1);
@@ -21,6 +23,17 @@ pub struct Schedule {
     pub paced: bool,
 }
 
+impl Run {
+    /// The fewest enclaves at a time, from `least` up, with which a sweep is sure to end in time.
+    pub fn jobs_needed(&self, kind: Kind, repos: &[RepoName], least: usize) -> Option<usize> {
+        Schedule::new(least, self.longest(kind), false).jobs_needed(&self.classes(repos))
+    }
+
+    pub(super) fn classes(&self, repos: &[RepoName]) -> Vec<Sensitivity> {
+        repos.iter().filter_map(|name| Some(self.workflow.repo(name)?.sensitivity)).collect()
+    }
+}
+
 impl Schedule {
     pub fn new(jobs: usize, longest: Duration, paced: bool) -> Self {
         Self { jobs, round: if paced { longest + SLACK } else { longest }, paced }
@@ -35,10 +48,15 @@ impl Schedule {
             * (metered.len().div_ceil(self.jobs) + unmetered.len().div_ceil(self.jobs)) as u32
     }
 
+    /// The fewest jobs, from its own up, with which the turn is sure to end by the last mark.
+    fn jobs_needed(self, classes: &[Sensitivity]) -> Option<usize> {
+        let fits = |&jobs: &usize| Self { jobs, ..self }.longest(classes) <= LAST_MARK;
+        (self.jobs..=self.jobs.max(classes.len())).find(fits)
+    }
+
     pub fn check(self, classes: &[Sensitivity]) -> Result<()> {
         const LATE: &str = "with every enclave at its timeout, this would pass the last mark";
-        let fits = |&jobs: &usize| Self { jobs, ..self }.longest(classes) <= LAST_MARK;
-        match (self.jobs..=self.jobs.max(classes.len())).find(fits) {
+        match self.jobs_needed(classes) {
             Some(jobs) if jobs == self.jobs => Ok(()),
             Some(jobs) => bail!("{LATE}; use --jobs {jobs}"),
             None => bail!("{LATE}, as metered and unmetered ones take turns; lower `timeout`"),

@@ -116,9 +116,14 @@ impl Enclaves {
             Err(cause) => Settled::Error { cause: cause.clone(), ms },
         };
         let mut records = std::mem::take(&mut *lock(&records));
+        let is_eventful = !records.is_empty();
         records.push(Record::now(&Event::Settle(settled)));
         let lines = records.into_iter().map(|record| Line { call: Some(call), record });
         let logged = lock(&self.log).append(&self.run, lines);
+        if is_eventful {
+            // The enclave chose how much there is to flush, so that must not be left until after the mark.
+            let _ = lock(&self.log).flush();
+        }
         // An answer that is not on record is not released.
         let answer = verdict.ok().filter(|_| logged.is_ok());
         lock(&self.answers).insert(call, (answer, self.stopwatch.elapsed()));

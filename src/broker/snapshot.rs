@@ -1,12 +1,13 @@
 //! Which snapshot a call sees. A run keeps each repository at the commit that it first used.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
 use super::Run;
 use crate::disclosure::Sensitivity;
 use crate::parallel::{self, lock};
 use crate::store::{Account, Snapshot};
 use crate::values::{Contents, RepoName};
+use crate::workflow::Repo;
 
 impl Run {
     /// Stages every repository that is not sealed, and tells the operator of each fault at once.
@@ -23,11 +24,15 @@ impl Run {
     }
 
     pub(super) fn account(&self, repo: &RepoName) -> Result<Account> {
-        lock(&self.broker.ledger).view(&self.id).account(repo)
+        lock(&self.broker.ledger).view(&self.id).account(repo, self.listed(repo)?)
+    }
+
+    pub(super) fn listed(&self, repo: &RepoName) -> Result<&Repo> {
+        self.workflow.repo(repo).with_context(|| format!("{repo} is not in the workflow"))
     }
 
     pub(super) fn snapshot(&self, repo: &RepoName) -> Result<Snapshot> {
-        let contents = &self.workflow.repo(repo).context("it is not in the workflow")?.contents;
+        let contents = &self.listed(repo)?.contents;
         let staged = self
             .commit(repo, contents)
             .and_then(|commit| self.broker.staging.at(repo, contents, &commit));
@@ -36,11 +41,17 @@ impl Run {
 
     fn commit(&self, repo: &RepoName, contents: &Contents) -> Result<String> {
         let staging = &self.broker.staging;
-        let is_first_use = lock(&self.broker.looked_at).insert(repo.clone());
-        let Some(pinned) = self.account(repo)?.commit else {
-            let newest =
-                staging.newest(repo).map_or_else(|| staging.refresh(repo, contents), Ok)?;
-            return lock(&self.broker.ledger).pin(&self.id, repo, &newest);
+        // A service looks at sources only in the background, where no caller can time it.
+        let may_look = self.caller.is_none();
+        let is_first_use = may_look && lock(&self.broker.looked_at).insert(repo.clone());
+        let account = self.account(repo)?;
+        let Some(pinned) = account.commit.clone() else {
+            let newest = match staging.newest(repo) {
+                Some(newest) => newest,
+                None if may_look => staging.refresh(repo, contents)?,
+                None => bail!("no refresh of it has succeeded yet"),
+            };
+            return lock(&self.broker.ledger).pin(&self.id, &account, &newest);
         };
         if is_first_use && staging.resolve(repo).is_ok_and(|newest| newest != pinned) {
             let held = self.about_run(&format!("holds it at {pinned}"))?;

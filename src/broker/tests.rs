@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{Broker, Guard, Pricing, Run};
+use super::{Asked, Broker, Form, Guard, Pricing, Run, Work};
 use crate::clock::Clock;
 use crate::disclosure::{Accounting, Kind, MAX_JITTER};
 use crate::launch::fake::Fake;
@@ -34,7 +34,7 @@ impl Bench {
         let sources = Sources::new([("a/b".parse().unwrap(), source.display().to_string())], None);
         let staging = Staging::new(sources, Snapshots::new(&state, None).unwrap());
         let (clock, pricing) =
-            (Fake::default(), Pricing { accounting: Accounting::Exact, cap: None });
+            (Fake::storing_in(state.path()), Pricing { accounting: Accounting::Exact, cap: None });
         let mut broker = Broker::open(state, staging, pricing, Box::new(clock.clone())).unwrap();
         broker.clock = Arc::new(clock.clone());
         let workflow =
@@ -50,13 +50,17 @@ impl Bench {
         let mut request = json!({"privateRepo": "a/b", "schema": {"type": "boolean"}, "script": format!("{micros} {output}")});
         request.as_object_mut().unwrap().extend(terms.as_object().unwrap().clone());
         let before = self.clock.now();
-        let outcome = self.run.call(Kind::Script, Ok(request), &Stop::new().unwrap()).unwrap();
+        let outcome = self.run.ask(script(request), &Stop::new().unwrap()).unwrap().pop();
         let (took, mark) = (self.clock.now() - before, Duration::from_millis(mark_ms));
         assert!((mark..=mark + MAX_JITTER).contains(&took), "{took:?} for {micros} µs");
         let recorded = self.run.statement().unwrap().calls.pop().unwrap().mark_ms;
         assert_eq!(recorded, Some(mark_ms as u32));
         outcome.unwrap().reply.to_string()
     }
+}
+
+fn script(request: Value) -> Asked {
+    Asked::Call(Form::Own(Kind::Script), Ok(request))
 }
 
 const TRUE: &str = r#"{"status":"ok","result":true}"#;
@@ -89,7 +93,7 @@ fn a_guard_is_taken_before_the_clock_starts_and_held_until_the_release() {
     struct Slow(Fake, Arc<Mutex<Duration>>);
     struct Held(Fake, Arc<Mutex<Duration>>);
     impl Guard for Slow {
-        fn hold(&self) -> anyhow::Result<Box<dyn Any>> {
+        fn hold(&self, _: Work) -> anyhow::Result<Box<dyn Any>> {
             self.0.sleep(Duration::from_secs(50), None);
             Ok(Box::new(Held(self.0.clone(), self.1.clone())))
         }
@@ -102,7 +106,7 @@ fn a_guard_is_taken_before_the_clock_starts_and_held_until_the_release() {
     let (mut bench, dropped) = (Bench::new(), Arc::default());
     bench.run.guard = Some(Arc::new(Slow(bench.clock.clone(), Arc::clone(&dropped))));
     let request = json!({"privateRepo": "a/b", "schema": {"type": "boolean"}, "script": "0 true"});
-    bench.run.call(Kind::Script, Ok(request), &Stop::new().unwrap()).unwrap();
+    bench.run.ask(script(request), &Stop::new().unwrap()).unwrap();
     assert_eq!(bench.run.statement().unwrap().calls[0].mark_ms, Some(100));
     assert_eq!(*dropped.lock().unwrap(), bench.clock.now());
 }

@@ -22,9 +22,23 @@ const RETRY: Duration = Duration::from_millis(5);
 
 /// Something that must be held while a run's enclaves may be running, such as a place in a scheduler.
 pub trait Guard: Send + Sync {
-    /// Waits until the turn may start. The result is dropped after the release. An error is a
-    /// fault, and nothing is charged.
-    fn hold(&self) -> Result<Box<dyn Any>>;
+    /// Waits until the work may start. The result is dropped when it is over, which for a turn is
+    /// after the release. An error is a fault, and nothing is charged.
+    fn hold(&self, work: Work) -> Result<Box<dyn Any>>;
+}
+
+/// What a [`Guard`] is held for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Work {
+    /// An enclave that sees no repository, and whose time is not hidden.
+    Free,
+    Turn,
+}
+
+impl Run {
+    pub(super) fn hold(&self, work: Work) -> Result<Option<Box<dyn Any>>> {
+        self.guard.as_ref().map(|guard| guard.hold(work)).transpose()
+    }
 }
 
 /// Dropping it ends the turn.
@@ -75,7 +89,7 @@ impl<'a> Turn<'a> {
 
     /// Takes the run's guard, and starts the clock from which the marks are counted.
     pub fn start(&mut self) -> Result<()> {
-        self._guarded = self.run.guard.as_ref().map(|guard| guard.hold()).transpose()?;
+        self._guarded = self.run.hold(Work::Turn)?;
         self.stopwatch.started = self.stopwatch.clock.now();
         Ok(())
     }

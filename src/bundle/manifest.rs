@@ -33,6 +33,7 @@ impl Bundle {
         ];
         files
             .extend(self.task.clone().map(|(path, text)| (path.replace("/tmp/", ""), text.into())));
+        files.extend(self.arguments.clone().map(|json| ("arguments.json".into(), json.into())));
         Ok(files)
     }
 

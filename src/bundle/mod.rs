@@ -25,6 +25,8 @@ use crate::values::Limits;
 pub const NOBODY: u32 = 65534;
 /// The source of every mount of the snapshot.
 pub const SNAPSHOT: &str = "snapshot";
+/// Where a named question finds its arguments.
+pub const ARGUMENTS: &str = "/query/arguments.json";
 /// The far end of a container's veth: all that it can reach.
 pub const GATEWAY: std::net::SocketAddrV4 =
     std::net::SocketAddrV4::new(std::net::Ipv4Addr::new(10, 254, 0, 1), 8080);
@@ -37,6 +39,8 @@ pub struct Bundle {
     pub landlock: Landlock,
     /// A path inside and its content, written before the workload starts.
     pub task: Option<(&'static str, String)>,
+    /// The JSON that is written to [`ARGUMENTS`], for a named question.
+    pub arguments: Option<String>,
 }
 
 /// What an enclave runs.
@@ -60,6 +64,13 @@ impl Bundle {
     }
 
     fn new(role: Role, spec: Spec, task: Option<(&'static str, String)>) -> Result<Self> {
-        Ok(Self { role, spec, filter: role.filter(), landlock: role.landlock()?, task })
+        Ok(Self {
+            role,
+            spec,
+            filter: role.filter(),
+            landlock: role.landlock()?,
+            task,
+            arguments: None,
+        })
     }
 }

@@ -16,9 +16,12 @@ impl Args {
     pub fn run(self, common: &Common) -> Result<bool> {
         let state = common.state()?;
         let run = common.run_or_latest(&state)?;
-        let started = Ledger::open(&state)?.view(&run).started()?;
+        // The log is what an operator needs most when the ledger has been lost.
+        let ledger = Ledger::open(&state).inspect_err(|fault| tracing::warn!("{fault:#}")).ok();
+        let started = ledger.map(|ledger| ledger.view(&run).started()).transpose()?;
         if !self.json {
-            say!("{BOLD}Run {run}{BOLD:#}, started {started:.0}. This log is private.")?;
+            let started = started.map(|at| format!(", started {at:.0}")).unwrap_or_default();
+            say!("{BOLD}Run {run}{BOLD:#}{started}. This log is private.")?;
         }
         Log::open(&state)?.read(&run, |Line { call, record }| {
             let details = record.detail.as_object().into_iter().flatten();

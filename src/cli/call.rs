@@ -5,7 +5,7 @@ use super::options::Common;
 use super::output;
 use super::remote::RemoteArgs;
 use super::request::RequestArgs;
-use crate::disclosure::Kind;
+use crate::broker::{Asked, Form};
 use crate::stop::Stop;
 
 #[derive(clap::Args)]
@@ -25,14 +25,15 @@ impl Args {
                 tracing::warn!("a service chooses the run and the cap, so yours have no effect");
             }
             self.request.require_repo()?;
-            return self.remote.call(url, self.request.read()?);
+            return self.remote.call(url, self.request.read(None)?);
         }
         let workflow = common.workflow()?;
         self.request.require_repo()?;
-        let request = self.request.read()?;
-        let kind = request.as_ref().map_or(workflow.entries[0].kind(), Kind::of);
+        let request = self.request.read(Some(&workflow))?;
+        let form = request.as_ref().map_or(Form::Own(workflow.entries[0].kind()), Form::of);
         let run = self.metered.begin(common, workflow, common.run_or_default())?;
-        let outcome = run.call(kind, request, &Stop::new()?)?.context("the call was cancelled")?;
+        let outcome = run.ask(Asked::Call(form, request), &Stop::new()?)?.pop();
+        let outcome = outcome.context("the call was cancelled")?;
         if let Some(refusal) = outcome.refusal {
             tracing::info!("refused: {refusal}");
         }

@@ -72,13 +72,20 @@ struct ClusterArgs {
 }
 
 impl Metered {
-    pub fn broker(&self, common: &Common) -> Result<Arc<Broker>> {
+    pub fn broker(&self, common: &Common, workflow: &Workflow) -> Result<Arc<Broker>> {
         let lasting = self.cap.is_none() || common.state.is_some();
         ensure!(lasting, "--cap counts over runs, so it needs an explicit --state that lasts");
-        let state = common.state()?;
+        let is_capped = workflow.repos().values().any(|repo| repo.cap.is_some());
+        ensure!(
+            !is_capped || common.state.is_some() || RunId::of_actions().is_none(),
+            "a `cap` counts over runs, and a runner's own disk may not outlast this one; name a \
+             --state that does"
+        );
+        let (state, low_priority) = (common.state()?, workflow.service.is_some());
+        let host = Host { low_priority, ..self.host.host() };
         let launcher: Box<dyn Launcher> = match self.cluster.launcher()? {
             Some(cluster) => Box::new(cluster),
-            None => Box::new(Native::new(Arc::clone(&state), self.host.host(), common.upstreams())),
+            None => Box::new(Native::new(Arc::clone(&state), host, common.upstreams())),
         };
         let staging = common.staging(&state, self.cluster.snapshots.as_deref())?;
         let pricing = Pricing { accounting: self.prices.accounting, cap: self.cap.clone() };
@@ -87,7 +94,7 @@ impl Metered {
 
     /// For a command that serves one run.
     pub fn begin(&self, common: &Common, workflow: Workflow, run: RunId) -> Result<Run> {
-        Run::begin(self.broker(common)?, workflow, run)
+        Run::begin(self.broker(common, &workflow)?, workflow, run)
     }
 }
 

@@ -3,7 +3,9 @@
 #![forbid(unsafe_code)]
 
 mod apply;
+mod approvals;
 mod audit;
+mod backup;
 mod bundle;
 mod call;
 mod check;
@@ -74,10 +76,23 @@ enum Command {
     Try(trial::Args),
     /// Put one request to every repository of the workflow
     Sweep(sweep::Args),
-    /// Offer enclaves to an agent as MCP tools
+    /// Offer enclaves as MCP tools: to one agent, or as the owner's service to many
     Serve(serve::Args),
     /// Make a token for a caller of the service
     Token(token::Args),
+    /// Show the requests that wait for the owner of a service
+    Approvals(approvals::List),
+    /// Let a waiting request run once
+    Approve(approvals::Decision),
+    /// Turn a waiting request down, or take back an approval that has not been used
+    Deny(approvals::Decision),
+    /// Copy the ledger, the private log and the proposals; safe while a server runs
+    Backup {
+        /// A new directory
+        dir: PathBuf,
+    },
+    /// Enter again, from the private log, the charges that a lost or older ledger lacks
+    Recover,
     /// Print a run's charges and balances, which are safe to publish
     Report(report::Args),
     /// Print a run's private log, with causes
@@ -136,6 +151,11 @@ fn run(command: Command, common: &Common) -> Result<ExitCode> {
         Command::Sweep(args) => args.run(common)?,
         Command::Serve(args) => args.run(common)?,
         Command::Token(args) => args.run()?,
+        Command::Approvals(args) => args.run(common)?,
+        Command::Approve(args) => args.approve(common)?,
+        Command::Deny(args) => args.deny(common)?,
+        Command::Backup { dir } => backup::backup(common, &dir)?,
+        Command::Recover => backup::recover(common)?,
         Command::Report(args) => args.run(common)?,
         Command::Audit(args) => args.run(common)?,
         Command::Engine { task } => crate::engine::run(&task).map(|()| true)?,

@@ -97,7 +97,7 @@ impl Common {
         self.load_with(Catalog::preview)
     }
 
-    fn load_with(&self, load: fn(&Catalog, &Path) -> Result<Workflow>) -> Result<Workflow> {
+    fn load_with(&self, load: impl Fn(&Catalog, &Path) -> Result<Workflow>) -> Result<Workflow> {
         let workflow = load(&self.catalog(), self.workflow_file()?)?;
         for (repo, _) in self.source.iter().filter(|(repo, _)| workflow.repo(repo).is_none()) {
             tracing::warn!("--source names {repo}, which is not in {}", workflow.name);
@@ -108,6 +108,15 @@ impl Common {
     pub fn workflow(&self) -> Result<Workflow> {
         let workflow = self.any_workflow()?;
         workflow.require_enclaves().map(|()| workflow)
+    }
+
+    /// Loads the workflow as often as it is called, and remembers in between what GitHub has said.
+    pub fn workflow_loader(&self) -> impl Fn() -> Result<Workflow> + Send + Sync + use<> {
+        let (common, catalog) = (self.clone(), self.catalog());
+        move || {
+            let workflow = common.load_with(|_, file| catalog.load(file))?;
+            workflow.require_enclaves().map(|()| workflow)
+        }
     }
 
     pub fn sources(&self) -> Sources {

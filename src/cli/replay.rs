@@ -45,6 +45,7 @@ impl Args {
 
         let request = Request::parse(&then.request, then.kind, Accounting::Exact)
             .map_err(|problem| anyhow!(problem))?;
+        let request = Request { question: then.question.clone(), ..request };
         let mut entry = Entry::new([(then.repo.clone(), then.sensitivity.into())].into(), None);
         entry.tools = then.tools.clone();
         entry.limits.set_all(&then.limits)?;

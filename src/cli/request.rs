@@ -6,18 +6,27 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::{Value, json};
 
-use crate::disclosure::{Accounting, Kind, MAX_REQUEST_BYTES, Request, json};
+use crate::broker::{Form, read_request};
+use crate::disclosure::{Accounting, MAX_REQUEST_BYTES, Request, json};
 use crate::input;
+use crate::workflow::{Argument, Question, Workflow};
 
 #[derive(clap::Args)]
 #[group(skip)]
+#[command(group = clap::ArgGroup::new("asked").args(["schema", "question"]))]
 pub struct RequestArgs {
-    /// A request as JSON; without it or --schema, standard input is read
-    #[arg(conflicts_with_all = ["schema", "task"])]
+    /// A request as JSON; without it, --schema or --question, standard input is read
+    #[arg(conflicts_with_all = ["asked", "task"])]
     file: Option<PathBuf>,
     /// The repository to ask
-    #[arg(long, value_name = "OWNER/NAME", requires = "schema")]
+    #[arg(long, value_name = "OWNER/NAME", requires = "asked")]
     pub repo: Option<String>,
+    /// One of the workflow's named questions, in place of --schema and a script
+    #[arg(long, value_name = "NAME", conflicts_with = "task")]
+    question: Option<String>,
+    /// An argument of --question, or KEY:=JSON for one that is no string; repeatable
+    #[arg(long, value_name = "KEY=VALUE", requires = "question")]
+    argument: Vec<String>,
     /// The answer's schema: a file, or inline JSON
     #[arg(long, requires = "task")]
     schema: Option<String>,
@@ -28,17 +37,18 @@ pub struct RequestArgs {
     #[arg(long, group = "task", requires = "schema")]
     prompt: Option<String>,
     /// Under exact accounting: when the verdict is final
-    #[arg(long, value_name = "MS", requires = "schema")]
+    #[arg(long, value_name = "MS", requires = "asked")]
     deadline_ms: Option<u64>,
     /// Under exact accounting: the answer that replaces the error
-    #[arg(long, value_name = "JSON", requires = "schema", allow_hyphen_values = true)]
+    #[arg(long, value_name = "JSON", requires = "asked", allow_hyphen_values = true)]
     fallback: Option<String>,
 }
 
 impl RequestArgs {
-    /// The inner error is a request that was read but is not JSON, which a broker refuses.
-    pub fn read(&self) -> Result<Result<Value, String>> {
-        let Some(schema) = &self.schema else {
+    /// The inner error is a request that was read but is not JSON, which a broker refuses. Where
+    /// the `workflow` says that an argument is no string, `KEY=VALUE` is read as `KEY:=JSON`.
+    pub fn read(&self, workflow: Option<&Workflow>) -> Result<Result<Value, String>> {
+        if !self.is_in_options() {
             let given = self.file.is_some() || !std::io::stdin().is_terminal();
             ensure!(
                 given,
@@ -48,11 +58,17 @@ impl RequestArgs {
                 input::text(self.file.as_deref().unwrap_or(Path::new("-")), MAX_REQUEST_BYTES)?;
             return Ok(json::parse(text.as_bytes())
                 .map_err(|error| format!("the request is not valid JSON: {error}")));
-        };
+        }
+        let question = self.question.as_ref();
+        let arguments = question.map(|name| {
+            read_arguments(&self.argument, workflow.and_then(|it| it.questions.get(name)))
+        });
         let fallback = self.fallback.as_ref().map(|text| json::parse(text.as_bytes()));
         let members = [
             ("privateRepo", self.repo.as_deref().map(Value::from)),
-            ("schema", Some(read_schema(schema)?)),
+            ("question", question.map(|name| json!(name))),
+            ("arguments", arguments.transpose()?),
+            ("schema", self.schema.as_deref().map(read_schema).transpose()?),
             ("script", self.script.as_deref().map(read_script).transpose()?.map(Value::from)),
             ("prompt", self.prompt.as_deref().map(Value::from)),
             ("deadlineMs", self.deadline_ms.map(Value::from)),
@@ -63,26 +79,61 @@ impl RequestArgs {
 
     /// For a command that does not choose the repository itself.
     pub fn require_repo(&self) -> Result<()> {
-        ensure!(self.schema.is_none() || self.repo.is_some(), "name the repository with --repo");
+        ensure!(!self.is_in_options() || self.repo.is_some(), "name the repository with --repo");
         Ok(())
     }
 
     /// For the operator's own commands, to which an invalid request is bad usage.
     /// `repo` stands in where the command chooses the repository itself.
-    pub fn parse(&self, repo: Option<&str>, accounting: Accounting) -> Result<Request> {
+    pub fn parse(
+        &self,
+        workflow: Option<&Workflow>,
+        repo: Option<&str>,
+        accounting: Accounting,
+    ) -> Result<Request> {
         if repo.is_none() {
             self.require_repo()?;
         }
-        let request = self.read()?.and_then(|mut request| {
+        let request = self.read(workflow)?.and_then(|mut request| {
             if let (Some(repo), Some(members)) = (repo, request.as_object_mut())
                 && members.insert("privateRepo".into(), json!(repo)).is_some()
             {
                 tracing::warn!("the repository that the request names is not used here");
             }
-            Request::parse(&request, Kind::of(&request), accounting)
+            match (Form::of(&request), workflow) {
+                (Form::Own(kind), _) => Request::parse(&request, kind, accounting),
+                (form, Some(workflow)) => read_request(workflow, form, &request, accounting),
+                (_, None) => Err("a named question needs --workflow".into()),
+            }
         });
         request.map_err(|problem| anyhow!(problem))
     }
+
+    fn is_in_options(&self) -> bool {
+        self.schema.is_some() || self.question.is_some()
+    }
+}
+
+fn read_arguments(written: &[String], question: Option<&Question>) -> Result<Value> {
+    let mut arguments = serde_json::Map::new();
+    for pair in written {
+        let (key, text) = pair.split_once('=').context("--argument takes KEY=VALUE")?;
+        let as_json = json::parse(text.as_bytes());
+        let (key, value) =
+            match (key.strip_suffix(':'), question.and_then(|it| it.arguments.get(key))) {
+                (Some(key), _) => {
+                    (key, as_json.with_context(|| format!("{key} is not valid JSON"))?)
+                }
+                (None, Some(finite @ Argument::Finite(_)))
+                    if finite.check(&json!(text)).is_err() =>
+                {
+                    (key, as_json.unwrap_or(json!(text)))
+                }
+                (None, _) => (key, json!(text)),
+            };
+        ensure!(arguments.insert(key.into(), value).is_none(), "--argument {key} is given twice");
+    }
+    Ok(arguments.into())
 }
 
 /// A file, `-`, or inline JSON.

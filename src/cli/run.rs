@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::builder::FalseyValueParser;
 
 use super::metered::Metered;
@@ -36,7 +36,14 @@ impl Args {
         let Self { expose, env, allow_address, no_quote, command, metered } = self;
         let options = primary::Options { expose, env, allow_address, no_quote, command };
         primary::leave_workspace()?;
-        let run = metered.begin(common, common.any_workflow()?, common.run_or_fresh()?)?;
-        Ok(primary::run(&run, options, common.workflow_file()?, &common.upstreams())?.into())
+        let workflow = common.any_workflow()?;
+        ensure!(
+            workflow.service.is_none(),
+            "no agent may run beside a `service`; use `serve --http`"
+        );
+        let run = metered.begin(common, workflow, common.run_or_fresh()?)?;
+        let status = primary::run(&run, options, common.workflow_file()?, &common.upstreams());
+        run.broker.flush();
+        Ok(status?.into())
     }
 }

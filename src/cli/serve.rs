@@ -1,26 +1,42 @@
+//! `pinhole serve`: MCP for one run, or the owner's service if the workflow has `service`.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::thread;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use secrecy::SecretString;
-use tokio::net::TcpListener;
 
 use super::metered::Metered;
 use super::options::Common;
 use crate::broker::Run;
 use crate::enclave_tools::EnclaveTools;
 use crate::event::Recorder;
+use crate::gateway::accept::{self, Tls};
 use crate::gateway::{self, mcp};
-use crate::launch;
+use crate::workflow::Workflow;
+use crate::{launch, service};
 
-/// For a call that the client has left to record the mark at which its turn ends.
+/// For a call that the client has left to record the mark at which its turn ends, and as long again
+/// for the databases to be flushed.
 const PARTING: Duration = Duration::from_millis(100);
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Serve POST /mcp on this address instead of standard I/O; needs PINHOLE_TOKEN
+    /// Serve POST /mcp on this address instead of standard I/O; needs PINHOLE_TOKEN or a `service`
     #[arg(long, value_name = "ADDR", env = "PINHOLE_HTTP")]
     http: Option<String>,
-    /// Do not offer enclave_quote
+    /// Serve HTTPS with this certificate chain, in PEM
+    #[arg(long, value_name = "FILE", env = "PINHOLE_TLS_CERT", requires_all = ["tls_key", "http"])]
+    tls_cert: Option<PathBuf>,
+    /// The certificate's private key, in PEM
+    #[arg(long, value_name = "FILE", env = "PINHOLE_TLS_KEY", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+    /// For a service's owner alone: serve /healthz, /readyz and /metrics on this address
+    #[arg(long, value_name = "ADDR", env = "PINHOLE_ADMIN")]
+    admin: Option<String>,
+    /// Do not offer the free tools: enclave_quote, enclave_repos and enclave_rehearse
     #[arg(long, env = "PINHOLE_NO_QUOTE", value_parser = clap::builder::FalseyValueParser::new())]
     no_quote: bool,
     #[command(flatten)]
@@ -29,17 +45,64 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, common: &Common) -> Result<bool> {
-        let http = self.http.map(|address| token().map(|token| (address, token))).transpose()?;
-        let run = self.metered.begin(common, common.workflow()?, common.run_or_default())?;
+        let load = common.workflow_loader();
+        let workflow = load()?;
+        let files = self.tls_cert.as_deref().zip(self.tls_key.as_deref());
+        let tls = files.map(|(certificate, key)| Tls::load(certificate, key)).transpose()?;
+        match workflow.service {
+            Some(_) => self.serve_callers(common, workflow, Box::new(load), tls),
+            None => self.serve_one_run(common, workflow, tls),
+        }
+        .map(|()| true)
+    }
+
+    fn serve_callers(
+        self,
+        common: &Common,
+        workflow: Workflow,
+        load: service::Load,
+        tls: Option<Tls>,
+    ) -> Result<()> {
+        let address = self.http.context("a workflow with `service` needs --http ADDR")?;
+        ensure!(
+            token().is_none(),
+            "a service's callers have their own tokens; unset PINHOLE_TOKEN"
+        );
+        ensure!(common.run.is_none(), "a service gives each caller its own runs; leave out --run");
+        let broker = self.metered.broker(common, &workflow)?;
+        let options = service::Options {
+            address,
+            tls,
+            admin: self.admin,
+            has_free_tools: !self.no_quote,
+            load,
+        };
+        service::serve(broker, workflow, options)
+    }
+
+    fn serve_one_run(self, common: &Common, workflow: Workflow, tls: Option<Tls>) -> Result<()> {
+        const NO_TOKEN: &str =
+            "--http needs a secret in PINHOLE_TOKEN, such as `openssl rand -hex 32` prints";
+        ensure!(self.admin.is_none(), "--admin is for a workflow with `service`");
+        let http = self
+            .http
+            .map(|address| token().map(|token| (address, token)).context(NO_TOKEN))
+            .transpose()?;
+        let run = self.metered.begin(common, workflow, common.run_or_default())?;
         for agent in run.workflow.entries.iter().flat_map(|entry| &entry.agent) {
             launch::check_credentials(agent, &common.upstreams())?;
         }
-        let tools = EnclaveTools::new(run.clone(), !self.no_quote);
+        // Staging goes on beside the server, so that the first tool list does not wait for it.
+        let staging = run.clone();
+        thread::Builder::new().spawn(move || staging.stage_all())?;
+        let tools = EnclaveTools::new(run.clone(), !self.no_quote)?;
         let server = mcp::Server::new(vec![Box::new(tools)], Recorder::new(drop));
         let serving = async {
             match http {
                 Some((address, token)) => {
-                    serve_http(&address, mcp::http::router(server, Some(token))).await
+                    let listener = accept::listen_for_mcp(&address, tls.is_some()).await?;
+                    let router = mcp::http::router(server, Some(token));
+                    accept::serve(listener, router, tls, Default::default()).await
                 }
                 None => {
                     tracing::warn!(
@@ -55,38 +118,26 @@ impl Args {
         let result = runtime.block_on(async {
             tokio::select! {
                 result = serving => result,
-                Err(fault) = get_ready(run.clone()) => Err(fault),
+                Err(fault) = check(run.clone()) => Err(fault),
             }
         });
         // Neither staging nor a read of standard input can be interrupted.
         runtime.shutdown_background();
-        std::thread::sleep(PARTING);
-        result.map(|()| true)
+        thread::sleep(PARTING);
+        // The client can time this exit, so it must not wait for work that an enclave has left.
+        let broker = Arc::clone(&run.broker);
+        thread::Builder::new().spawn(move || broker.flush())?;
+        thread::sleep(PARTING);
+        result
     }
 }
 
-/// Runs beside the server, so that the first tool list does not wait for it.
-async fn get_ready(run: Run) -> Result<()> {
-    let staging = run.clone();
-    tokio::task::spawn_blocking(move || staging.stage_all());
-    tokio::task::spawn_blocking(move || run.check_host()).await?
+async fn check(run: Run) -> Result<()> {
+    tokio::task::spawn_blocking(move || run.check_host().and_then(|()| run.check_questions()))
+        .await?
 }
 
-async fn serve_http(address: &str, router: axum::Router) -> Result<()> {
-    let listener =
-        TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
-    let local = listener.local_addr()?;
-    if !local.ip().is_loopback() {
-        tracing::warn!("this is plain HTTP, so put TLS in front of it");
-    }
-    tracing::info!("serving http://{local}/mcp");
-    gateway::accept::serve(listener, router, None, Default::default()).await
-}
-
-fn token() -> Result<SecretString> {
-    let token = std::env::var("PINHOLE_TOKEN").ok().filter(|token| !token.trim().is_empty());
-    Ok(token
-        .context("--http needs a secret in PINHOLE_TOKEN, such as `openssl rand -hex 32` prints")?
-        .trim()
-        .into())
+fn token() -> Option<SecretString> {
+    let token = std::env::var("PINHOLE_TOKEN").ok()?;
+    Some(token.trim()).filter(|token| !token.is_empty()).map(Into::into)
 }

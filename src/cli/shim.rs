@@ -14,7 +14,7 @@ use super::output;
 use crate::bundle::{Bundle, Workload};
 use crate::disclosure::{Kind, MAX_REQUEST_BYTES, Reply, Schema};
 use crate::rootfs::{self, Pool};
-use crate::shim::{self, Enclave, Launch};
+use crate::shim::{self, Enclave, Launch, Transcript};
 use crate::values::Limits;
 use crate::{doctor, input};
 
@@ -95,6 +95,7 @@ impl Run {
             }
         };
 
+        let mut transcript = launch.transcribe.then(Transcript::default);
         let mut bundle = launch.bundle()?;
         if self.low_priority {
             bundle.lower_priority()?;
@@ -103,9 +104,14 @@ impl Run {
         enclave.proxy = launch.proxy_socket.as_deref();
         enclave.allow_unlimited = self.host.allow_unlimited || !launch.sensitivity.is_metered();
         enclave.show_stderr = self.show_stderr;
+        enclave.transcript = transcript.as_mut();
         let verdict = enclave.run(&launch.schema)?;
 
         // The enclave has run, so whatever fails from here on, the status is that of the reply.
+        if let Some(transcript) = transcript {
+            let line = crate::terminal::clean_json(&format!("{}\n", json!(transcript)));
+            let _ = std::io::stderr().write_all(line.as_bytes());
+        }
         if let (Err(cause), Some(mut file)) = (&verdict, cause_file) {
             let _ = file.write_all(format!("{cause}\n").as_bytes());
         }

@@ -51,14 +51,19 @@ impl Subject {
         let name = dir
             .as_ref()
             .map(|dir| format!("local/{}", tree::name_for(dir.as_os_str().as_encoded_bytes())));
-        let request = self.request.parse(name.as_deref(), self.prices.accounting)?;
+        let own = match (&name, &common.workflow, &self.model) {
+            (None, ..) => Some(common.workflow()?),
+            (_, Some(file), None) => Some(Workflow::load(file)?),
+            _ => None,
+        };
+        let request = self.request.parse(own.as_ref(), name.as_deref(), self.prices.accounting)?;
         let workflow = match &name {
             Some(name) => self.workflow_for(
-                common,
+                own.as_ref(),
                 name.parse().map_err(|e: String| anyhow!(e))?,
                 request.kind,
             )?,
-            None => common.workflow()?,
+            None => own.unwrap_or_default(),
         };
         let (entry, repo) =
             check_request(&workflow, &request).map_err(|refusal| anyhow!(refusal))?;
@@ -73,20 +78,17 @@ impl Subject {
     }
 
     /// Serves only `repo`, with the limits of the operator's workflow if there is one.
-    fn workflow_for(&self, common: &Common, repo: RepoName, kind: Kind) -> Result<Workflow> {
+    fn workflow_for(&self, own: Option<&Workflow>, repo: RepoName, kind: Kind) -> Result<Workflow> {
         let repos = [(repo, self.sensitivity.into())].into();
-        let entry = match (&self.model, kind) {
-            (Some(model), Kind::Agent) => {
+        let entry = match (&self.model, kind, own) {
+            (Some(model), Kind::Agent, _) => {
                 Entry::new(repos, Some(Agent::new(model.clone(), self.engine)))
             }
-            _ if common.workflow.is_some() => {
-                let workflow = Workflow::load(common.workflow_file()?)?;
-                Entry { repos, patterns: Vec::new(), ..workflow.require(kind)?.clone() }
-            }
-            (None, Kind::Agent) => {
+            (.., Some(own)) => Entry { repos, patterns: Vec::new(), ..own.require(kind)?.clone() },
+            (None, Kind::Agent, None) => {
                 anyhow::bail!("a prompt needs --model, or a workflow with an `agent` entry")
             }
-            (_, Kind::Script) => Entry::new(repos, None),
+            (_, Kind::Script, None) => Entry::new(repos, None),
         };
         Ok(Workflow { name: "--dir".into(), entries: vec![entry], ..Workflow::default() })
     }

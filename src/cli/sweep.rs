@@ -7,9 +7,11 @@ use super::metered::Metered;
 use super::options::Common;
 use super::output::{self, Table};
 use super::request::RequestArgs;
-use crate::broker::Outcome;
+use crate::broker::{Asked, Outcome, Sweep};
 use crate::disclosure::Reply;
 use crate::progress;
+use crate::stop::Stop;
+use crate::values::RepoPattern;
 
 #[derive(clap::Args)]
 #[command(mut_arg("repo", |repo| repo.hide(true)))]
@@ -17,6 +19,9 @@ use crate::progress;
 pub struct Args {
     #[command(flatten)]
     request: RequestArgs,
+    /// Ask only these repositories: names or patterns, with commas between them
+    #[arg(long, value_name = "OWNER/NAME", value_delimiter = ',')]
+    repos: Vec<RepoPattern>,
     /// How many enclaves run at a time [default: the number of processors]
     #[arg(long, short, value_name = "N", env = "PINHOLE_JOBS")]
     jobs: Option<NonZeroUsize>,
@@ -33,13 +38,20 @@ pub struct Args {
 impl Args {
     pub fn run(self, common: &Common) -> Result<bool> {
         let workflow = common.workflow()?;
-        ensure!(self.request.repo.is_none(), "a sweep asks every repository; for one, use `call`");
-        let request = self.request.parse(Some("*"), self.metered.prices.accounting)?;
+        ensure!(self.request.repo.is_none(), "a sweep takes --repos, with names or patterns");
+        let request =
+            self.request.parse(Some(&workflow), Some("*"), self.metered.prices.accounting)?;
+        let entry = workflow.require(request.kind)?;
+        let repos = match &self.repos[..] {
+            [] => entry.repos.keys().cloned().collect(),
+            patterns => entry.select(patterns).map_err(anyhow::Error::msg)?,
+        };
         let jobs = self.jobs.map_or_else(std::thread::available_parallelism, Ok)?;
         let run = self.metered.begin(common, workflow, common.run_or_fresh()?)?;
         // Counting the enclaves as they end would show how long each took.
         let spinner = progress::spinner("Sweeping; all replies are released together");
-        let outcomes = run.sweep(&request, jobs.get(), self.paced)?;
+        let sweep = Sweep { request, repos, jobs: jobs.get(), paced: self.paced };
+        let outcomes = run.ask(Asked::Sweep(Box::new(sweep)), &Stop::new()?)?;
         drop(spinner);
         if self.json {
             outcomes.iter().map(line).try_for_each(output::data)?;
@@ -50,7 +62,7 @@ impl Args {
     }
 }
 
-fn line(Outcome { repo, commit, reply, refusal }: &Outcome) -> serde_json::Value {
+fn line(Outcome { repo, commit, reply, refusal, .. }: &Outcome) -> serde_json::Value {
     let mut line = json!({"repo": repo, "commit": commit, "status": "error"});
     if let Reply::Ok(answer) = reply {
         (line["status"], line["result"]) = (json!("ok"), json!(answer));
@@ -61,7 +73,7 @@ fn line(Outcome { repo, commit, reply, refusal }: &Outcome) -> serde_json::Value
     line
 }
 
-fn row(Outcome { repo, commit, reply, refusal }: &Outcome) -> [String; 3] {
+fn row(Outcome { repo, commit, reply, refusal, .. }: &Outcome) -> [String; 3] {
     let reply = match (reply, refusal) {
         (Reply::Ok(answer), _) => answer.to_string(),
         (Reply::Error, None) => "error".into(),

@@ -24,7 +24,7 @@ impl Args {
         let state = common.state()?;
         let Staged { entry, request, job, .. } = self.subject.stage(common, &state)?;
         if let (Some(budget), Some(answers)) =
-            (job.launch.sensitivity.budget(), request.schema.count().exact())
+            (entry.repos[&job.repo].budget(), request.schema.count().exact())
         {
             let price = self.subject.prices.accounting.price(answers, &request.terms);
             let fits = Allowance::fresh(budget).admits(&price);

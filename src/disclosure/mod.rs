@@ -24,6 +24,6 @@ mod tests;
 pub use answer::{Answer, Rejection, Reply};
 pub use price::{Accounting, Allowance, Bits, Price};
 pub use release::{LAST_MARK, MAX_JITTER, Terms, first_mark, latest_mark};
-pub use request::{Kind, MAX_REQUEST_BYTES, Request};
+pub use request::{Kind, MAX_REQUEST_BYTES, Named, Request};
 pub use schema::{Count, Schema};
 pub use sensitivity::Sensitivity;

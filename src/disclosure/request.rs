@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
+use sha2::{Digest, Sha256};
 
 use super::json::{self, excerpt};
 use super::price::Accounting;
@@ -36,6 +37,16 @@ pub struct Request {
     /// The script or the prompt.
     pub task: String,
     pub terms: Terms,
+    /// Present if the task and the schema are the owner's, and the caller only named them.
+    pub question: Option<Named>,
+}
+
+/// A named question, as it was asked.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Named {
+    pub name: String,
+    /// An object, which the enclave reads from a file.
+    pub arguments: Value,
 }
 
 impl Kind {
@@ -87,7 +98,30 @@ impl Request {
             terms: terms(members, &schema, accounting)?,
             schema,
             kind,
+            question: None,
         })
+    }
+
+    /// The same for two requests that differ only in the case of the repository's name, or in the
+    /// order or spacing of their JSON.
+    pub fn digest(&self) -> String {
+        let mut canonical = json!([self.to_json(), self.question]);
+        canonical[0]["privateRepo"] = json!(self.repo.to_ascii_lowercase());
+        canonical.sort_all_objects();
+        hex::encode(Sha256::digest(canonical.to_string()))
+    }
+
+    /// As the caller put it: a named question has its name in place of its text and schema.
+    pub fn as_asked(&self) -> Value {
+        let mut request = self.to_json();
+        if let (Some(Named { name, arguments }), Some(members)) =
+            (&self.question, request.as_object_mut())
+        {
+            members.retain(|key, _| key != "schema" && key != self.kind.task_key());
+            members.insert("question".into(), json!(name));
+            members.insert("arguments".into(), arguments.clone());
+        }
+        request
     }
 
     /// A value that [`Request::parse`] reads back under exact accounting.

@@ -1,153 +1,213 @@
 //! The tools' descriptions, which must let a model get its one call right the first time.
+//!
+//! They come from the workflow and the root file system, and never from a snapshot. What matters
+//! most comes first, since some clients cut a description at 2,048 characters.
 
-use rmcp::model::{JsonObject, Tool, ToolAnnotations};
+use std::collections::HashMap;
+
+use indexmap::IndexMap;
+use rmcp::model::{Tool, ToolAnnotations};
 use serde_json::{Value, json};
 
-use super::QUOTE;
-use crate::broker::{Pricing, Run};
-use crate::disclosure::{Accounting, Allowance, Kind, Sensitivity, Terms};
-use crate::workflow::Entry;
+use super::ToolName;
+use super::input::input;
+use crate::broker::{MAX_REHEARSALS, Run};
+use crate::disclosure::{Accounting, Allowance, Kind, Terms};
+use crate::rootfs::Inventory;
+use crate::values::RepoName;
+use crate::workflow::{Entry, Question, Repo};
 
-const GRAMMAR: &str = r#"Schema nodes, and how many answers each has:
-{"type":"boolean"} 2; {"type":"const","value":L} 1; {"type":"enum","values":[L,…]} their count; {"type":"integer","minimum":a,"maximum":b} b-a+1; {"type":"object","fields":{"name":NODE}} and {"type":"tuple","items":[NODE,…]} the product; {"type":"array","items":NODE,"length":n} the power; {"type":"union","variants":{"tag":NODE}} the sum, answered as {"tag":…,"value":…}. L is null, a Boolean, an integer or a string of up to 64 bytes. Finite JSON Schema (properties, enum, const) works too."#;
+/// Where `enclave_repos` has the rest: how many lines of repositories, and how many names on each.
+const MOST_LISTED: usize = 6;
 
-pub fn name(kind: Kind) -> &'static str {
-    match kind {
-        Kind::Script => "enclave_run_script",
-        Kind::Agent => "enclave_run_agent",
-    }
+pub struct Manual<'a> {
+    pub run: &'a Run,
+    pub listed: &'a [ToolName],
+    pub inventories: &'a HashMap<Kind, Inventory>,
 }
 
-pub fn tools(run: &Run, offer_quote: bool) -> Vec<Tool> {
-    let (workflow, pricing) = (&run.workflow, &run.broker.pricing);
-    let run = |entry: &Entry| {
-        let repos = entry.repos.keys().map(|repo| repo.as_str()).collect();
-        let input = input(repos, Some(entry.kind()), pricing);
-        Tool::new(name(entry.kind()), description(entry, pricing, offer_quote), input)
-    };
-    let mut tools: Vec<Tool> = workflow.entries.iter().map(run).collect();
-    if offer_quote && !tools.is_empty() {
-        let about = "Free. Says whether an enclave call with this schema would be admitted, its price in \
-            bits, the bits and calls that remain, and what to change. Use it before a call: a call \
-            that is refused is not explained, and still counts.";
-        let repos = workflow.repos();
-        let input = input(repos.keys().map(|repo| repo.as_str()).collect(), None, pricing);
-        tools.push(Tool::new(QUOTE, about, input).annotate(ToolAnnotations::new().read_only(true)));
-    }
-    tools
-}
-
-/// What matters most comes first, since some clients cut a description short.
-fn description(entry: &Entry, pricing: &Pricing, offer_quote: bool) -> String {
-    let (seconds, bytes, calls) =
-        (entry.limits.timeout.as_secs(), entry.max_task_bytes, entry.max_invocations);
-    let what = match entry.kind() {
-        Kind::Script => format!(
-            "Runs your Python 3 script (standard library, no network, up to {bytes} bytes and {seconds} s) \
-             on a read-only snapshot of a private repository at /query/repo, without .git. The script \
-             must print exactly one JSON value that fits `schema`, so use json.dumps, and exit with 0."
-        ),
-        Kind::Agent => format!(
-            "Gives your prompt (up to {bytes} bytes) to a coding agent, which has {seconds} s to read a \
-             snapshot of a private repository at /query/repo, and answers with one value of `schema`."
-        ),
-    };
-    let price = match pricing.accounting {
-        Accounting::Standard => "Price: ceil(log2(answers)) + 5 bits, so 6 for a Boolean.",
-        Accounting::Exact => {
-            "Price: log2((answers + 1) × 12) bits. `deadlineMs` removes the × 12, and `fallback` the + 1: \
-             with both, a Boolean costs 1 bit."
+impl Manual<'_> {
+    pub fn describe(&self, tool: ToolName) -> Tool {
+        let about = match tool {
+            ToolName::Run(kind) => {
+                self.run.workflow.require(kind).map(|entry| self.own(entry)).unwrap_or_default()
+            }
+            ToolName::Ask => self.ask(),
+            ToolName::Sweep => "Puts one named question to several repositories, as one call. Each \
+                repository is charged as by enclave_ask. You get `rows` of repo, status and result, \
+                all at once."
+                .into(),
+            ToolName::Quote => "Free. Says whether an enclave call with this schema and script would \
+                be admitted, its price in bits, the bits and calls that remain, and what to change."
+                .into(),
+            ToolName::Repos => "Free. Lists the repositories that you may ask about, each with its \
+                sensitivity, what it is about, and the bits left (null if unmetered)."
+                .into(),
+            ToolName::Rehearse => format!(
+                "Free, {MAX_REHEARSALS} times a run. Runs your script exactly as enclave_run_script \
+                 would, but on `files` that you make up. You get status, result or cause, stdout and \
+                 stderr. Use it before each real call, with files that give each answer."
+            ),
+        };
+        let described = Tool::new(tool.as_str(), about, input(self.run, tool));
+        match tool.is_free() {
+            true => described.annotate(ToolAnnotations::new().read_only(true)),
+            false => described,
         }
-    };
-    let advice = if offer_quote {
-        format!(" Check with {QUOTE} first, which is free.")
-    } else {
-        String::new()
-    };
-    let cap = pricing
-        .cap
-        .as_ref()
-        .map(|cap| format!(" A cap of {cap} over all runs may leave less."))
-        .unwrap_or_default();
-    format!(
-        "{what} You get {{\"status\":\"ok\",\"result\":…}} or {{\"status\":\"error\"}}, and never a reason.\n\
-         {price} An error costs the same, and nothing is refunded. This run has {calls} calls.{cap}{advice}\n\
-         {}Repositories, with their budget for the whole run:\n{}\n{GRAMMAR}",
-        example(entry, pricing).map(|example| format!("Example: {example}\n")).unwrap_or_default(),
-        budgets(entry, pricing),
-    )
-}
+    }
 
-fn budgets(entry: &Entry, pricing: &Pricing) -> String {
-    let line = |class: Sensitivity| {
-        let repos: Vec<_> = entry
-            .repos
-            .iter()
-            .filter(|(_, other)| other.sensitivity == class)
-            .map(|(repo, _)| repo.as_str())
-            .collect();
-        let budget = match class.budget() {
-            None if class.allows_strings() => {
+    fn own(&self, entry: &Entry) -> String {
+        let (seconds, bytes) = (entry.limits.timeout.as_secs(), entry.max_task_bytes);
+        let what = match entry.kind() {
+            Kind::Script => format!(
+                "Runs your Python script (up to {bytes} bytes and {seconds} s, no network) on a \
+                 read-only snapshot of a private repository at /query/repo. It starts in /query, and \
+                 must print exactly one JSON value that fits `schema`, so use json.dumps, and exit with 0."
+            ),
+            Kind::Agent => format!(
+                "Gives your prompt (up to {bytes} bytes) to a coding agent, which has {seconds} s to \
+                 read a snapshot of a private repository in its working directory, /query/repo, and \
+                 answers with one value of `schema`."
+            ),
+        };
+        let root = self.inventories.get(&entry.kind()).map(|root| {
+            let programs: String = root.programs.iter().map(|name| format!(", {name}")).collect();
+            format!(" There is {}. Programs: sh, coreutils{programs}.", root.libraries())
+        });
+        let price = match self.accounting() {
+            Accounting::Standard => "ceil(log2(answers)) + 5 bits, so 6 for a Boolean.",
+            Accounting::Exact => {
+                "log2((answers + 1) × 12) bits. `deadlineMs` removes the × 12, and `fallback` the + 1: \
+                 with both, a Boolean costs 1 bit."
+            }
+        };
+        let advice = match entry.kind() {
+            Kind::Script if self.listed.contains(&ToolName::Rehearse) => {
+                " Try the script with enclave_rehearse first, which is free."
+            }
+            _ if self.listed.contains(&ToolName::Quote) => {
+                " Check with enclave_quote first, which is free."
+            }
+            _ => "",
+        };
+        let example = self.example(entry).map(|example| format!("Example: {example}\n"));
+        format!(
+            "{what}{}\n{}\nPrice: {price} This run has {} calls.{advice}\n{}{}\nUnless noted there, a \
+             snapshot has only committed files, all of one date: no .git, submodules or LFS content.",
+            root.unwrap_or_default(),
+            self.replies(entry.kind().name()),
+            entry.max_invocations,
+            example.unwrap_or_default(),
+            self.budgets(entry.repos.iter()),
+        )
+    }
+
+    fn ask(&self) -> String {
+        let workflow = &self.run.workflow;
+        let line = |(name, question): (&String, &Question)| {
+            let (answers, terms) = (question.schema.count(), Terms::default());
+            let price = answers.exact().map(|answers| self.accounting().price(answers, &terms));
+            let price = price.map(|price| format!(", {} bits", price.bits())).unwrap_or_default();
+            let schema = question.schema.written();
+            let answers = schema.get("values").unwrap_or(schema);
+            let waits =
+                self.run.caller.as_ref().is_some_and(|it| it.needs_approval(workflow, name));
+            let waits = if waits { ", needs the owner's approval" } else { "" };
+            format!("- {name}{price}{waits}: {} → {answers}\n", question.about)
+        };
+        format!(
+            "Asks a private repository one of its owner's questions. {}\n{}{}",
+            self.replies(""),
+            String::from_iter(workflow.askable_questions().map(line)),
+            self.budgets(workflow.repos().into_iter()),
+        )
+    }
+
+    /// `ask` is `script` or `agent` for the asker's own.
+    fn replies(&self, ask: &str) -> String {
+        let mut text = String::from(
+            r#"You get {"status":"ok","result":…} or {"status":"error"}. An enclave that fails gives no reason, and costs as much as an answer."#,
+        );
+        if let Some(caller) = &self.run.caller {
+            text += " If you lose a reply, the same request gets it again for nothing.";
+            if caller.needs_approval(&self.run.workflow, ask) {
+                text += " The owner must approve each request; send it again afterwards.";
+            }
+        }
+        text
+    }
+
+    /// Repositories with the same terms share a line.
+    fn budgets<'a>(&self, repos: impl Iterator<Item = (&'a RepoName, &'a Repo)>) -> String {
+        let most = if self.listed.contains(&ToolName::Repos) { MOST_LISTED } else { usize::MAX };
+        let (mut groups, mut count) = (IndexMap::<_, Vec<_>>::new(), 0);
+        for (name, repo) in repos {
+            groups.entry(self.terms(repo)).or_default().push(name.as_str());
+            count += 1;
+        }
+        let mut text = String::from("Repositories, with their budget for the whole run:");
+        for (terms, names) in groups.iter().take(most) {
+            let names = &names[..names.len().min(most)];
+            text += &format!("\n- {} {terms}", names.join(", "));
+            count -= names.len();
+        }
+        if count > 0 {
+            text += &format!("\n- {count} more, which enclave_repos lists");
+        }
+        text
+    }
+
+    fn terms(&self, repo: &Repo) -> String {
+        let budget = match repo.budget() {
+            None if repo.sensitivity.allows_strings() => {
                 r#"unmetered, and {"type":"string"} is allowed"#.into()
             }
             None => "unmetered".into(),
             Some(0) => "0 bits, so no call is admitted".into(),
-            Some(bits) => {
+            Some(bits @ ..=16) => {
                 let most =
-                    pricing.accounting.most_answers(&Allowance::fresh(bits), &Terms::default());
+                    self.accounting().most_answers(&Allowance::fresh(bits), &Terms::default());
                 format!("{bits} bits, which one plain call with {most} answers uses up")
             }
+            Some(bits) => format!("{bits} bits"),
         };
-        (!repos.is_empty()).then(|| format!("- {} ({class}): {budget}", repos.join(", ")))
-    };
-    Sensitivity::ALL.into_iter().filter_map(line).collect::<Vec<_>>().join("\n")
-}
-
-/// The cheapest useful call.
-fn example(entry: &Entry, pricing: &Pricing) -> Option<Value> {
-    let (repo, _) = entry.repos.iter().find(|(_, repo)| !repo.is_sealed())?;
-    let mut example = json!({"privateRepo": repo, "schema": {"type": "boolean"}});
-    let (task, seconds) = match entry.kind() {
-        Kind::Script => {
-            ("import json, os\nprint(json.dumps(os.path.exists('/query/repo/README.md')))", 2)
+        let own_cap = self.run.caller.as_ref().and_then(|caller| caller.cap.as_ref());
+        let is_capped = repo.cap.as_ref().or(own_cap).or(self.run.broker.pricing.cap.as_ref());
+        let (contents, mut notes) = (&repo.contents, String::new());
+        for (applies, note) in [
+            (
+                is_capped.is_some() && repo.budget() > Some(0),
+                "; a cap over all runs may leave less",
+            ),
+            (contents.history, "; has .git, for git log and blame"),
+            (contents.lfs, "; has LFS content"),
+            (!contents.submodules.is_empty(), "; has submodules"),
+        ] {
+            notes.extend(applies.then_some(note));
         }
-        Kind::Agent => ("Does this repository have automated tests?", 60),
-    };
-    example[entry.kind().task_key()] = json!(task);
-    if pricing.accounting == Accounting::Exact {
-        example["deadlineMs"] = json!(entry.limits.timeout.as_secs().min(seconds) * 1000);
-        example["fallback"] = json!(false);
+        let about = repo.about.as_ref().map(|about| format!(". {about}")).unwrap_or_default();
+        format!("({}): {budget}{notes}{about}", repo.sensitivity)
     }
-    Some(example)
-}
 
-/// Names are listed and not enumerated, since they compare without letter case.
-fn input(repos: Vec<&str>, kind: Option<Kind>, pricing: &Pricing) -> JsonObject {
-    let about = |kind: &str, description: &str| json!({"type": kind, "description": description});
-    let some = repos.iter().take(8).copied().collect::<Vec<_>>().join(", ");
-    let mut properties = json!({
-        "privateRepo": about("string", &format!("owner/name, such as {some}")),
-        "schema": {"type": "object", "additionalProperties": true, "description": "The finite schema of the answer"},
-    });
-    let mut required = vec!["privateRepo", "schema"];
-    if let Some(kind) = kind {
-        let task = if kind == Kind::Script {
-            "Python source that prints the answer"
-        } else {
-            "The question"
+    /// The cheapest useful call.
+    fn example(&self, entry: &Entry) -> Option<Value> {
+        let (repo, _) = entry.repos.iter().find(|(_, repo)| !repo.is_sealed())?;
+        let mut example = json!({"privateRepo": repo, "schema": {"type": "boolean"}});
+        let (task, seconds) = match entry.kind() {
+            Kind::Script => {
+                ("import json, os\nprint(json.dumps(os.path.exists('/query/repo/README.md')))", 2)
+            }
+            Kind::Agent => ("Does this repository have automated tests?", 60),
         };
-        properties[kind.task_key()] = about("string", task);
-        required.push(kind.task_key());
+        example[entry.kind().task_key()] = json!(task);
+        if self.accounting() == Accounting::Exact {
+            example["deadlineMs"] = json!(entry.limits.timeout.as_secs().min(seconds) * 1000);
+            example["fallback"] = json!(false);
+        }
+        Some(example)
     }
-    if pricing.accounting == Accounting::Exact {
-        let deadline = "The verdict is final, and the reply comes, exactly this long after the start: 100 up to the timeout";
-        properties["deadlineMs"] = about("integer", deadline);
-        // Some clients send a parameter without a type as a string.
-        let types =
-            ["boolean", "integer", "string", "object", "null"].map(|kind| json!({"type": kind}));
-        let types = [&types[..], &[json!({"type": "array", "items": {}})]].concat();
-        properties["fallback"] = json!({"anyOf": types, "description": "A value of the schema, given in place of any error after admission"});
+
+    fn accounting(&self) -> Accounting {
+        self.run.broker.pricing.accounting
     }
-    let input = json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false});
-    rmcp::model::object(input)
 }

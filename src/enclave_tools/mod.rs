@@ -1,6 +1,13 @@
 //! The broker, as MCP tools.
+//!
+//! [`Offer`] says which tools a run has, and [`ToolCall`] carries one out. [`EnclaveTools`] joins
+//! the two for a server of one run; a service has its own queue around them.
 
+mod call;
 mod describe;
+mod input;
+mod offer;
+mod sweep;
 
 use std::sync::Arc;
 
@@ -8,22 +15,22 @@ use anyhow::Result;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use rmcp::model::{CallToolResult, JsonObject, Tool};
-use serde_json::{Value, json};
 use tokio::sync::{Semaphore, oneshot};
+
+pub use call::{Responder, ToolCall};
+pub use offer::{Offer, ToolName};
 
 use crate::broker::Run;
 use crate::clock::refusal_delay;
-use crate::disclosure::{Kind, Reply};
 use crate::gateway::toolbox::Toolbox;
 use crate::stop::Stop;
 
-/// Beside the call whose turn it is.
-const MAX_WAITING: usize = 16;
-const QUOTE: &str = "enclave_quote";
+/// How many calls may wait, beside those whose turn it is.
+pub const MAX_WAITING: usize = 16;
 
 pub struct EnclaveTools {
     run: Run,
-    tools: Vec<Tool>,
+    offer: Offer,
     places: Arc<Semaphore>,
 }
 
@@ -31,54 +38,51 @@ pub struct EnclaveTools {
 struct CancelOnDrop(Stop);
 
 impl EnclaveTools {
-    pub fn new(run: Run, offer_quote: bool) -> Self {
-        let tools = describe::tools(&run, offer_quote);
-        Self { run, tools, places: Arc::new(Semaphore::new(1 + MAX_WAITING)) }
+    /// Builds the root file systems if need be, since the descriptions say what they hold.
+    pub fn new(run: Run, has_free_tools: bool) -> Result<Self> {
+        let offer = Offer::new(&run, has_free_tools)?;
+        run.record_questions()?;
+        Ok(Self { run, offer, places: Arc::new(Semaphore::new(1 + MAX_WAITING)) })
     }
 
-    async fn ask(&self, kind: Kind, request: Value) -> Result<Reply> {
+    async fn carry_out(&self, call: ToolCall, responder: Responder) -> Result<CallToolResult> {
+        let run = self.run.clone();
+        let tried = tokio::task::spawn_blocking(move || (call.without_turn(&run), call));
+        let (result, call) = tried.await?;
+        if let Some(result) = result? {
+            return Ok(result);
+        }
         let Ok(place) = Arc::clone(&self.places).try_acquire_owned() else {
             tokio::time::sleep(refusal_delay()).await;
-            return Ok(Reply::Error);
+            return Ok(responder.queue_is_full());
         };
         let (run, cancel) = (self.run.clone(), Stop::new()?);
         let _waiting = CancelOnDrop(cancel.clone());
-        let (sender, outcome) = oneshot::channel();
+        let (sender, answered) = oneshot::channel();
         // A cancelled call still has a turn to finish, so the thread keeps the place.
         std::thread::Builder::new().spawn(move || {
-            let outcome = run.call(kind, Ok(request), &cancel);
+            let answered = call.in_turn(&run, &cancel);
             drop(place);
-            drop(sender.send(outcome));
+            drop(sender.send(answered));
         })?;
-        Ok(outcome.await??.map_or(Reply::Error, |outcome| outcome.reply))
-    }
-
-    async fn quote(&self, asked: Value) -> Result<Value> {
-        let run = self.run.clone();
-        Ok(json!(tokio::task::spawn_blocking(move || run.quote(asked)).await??))
+        Ok(answered.await??.0)
     }
 }
 
 impl Toolbox for EnclaveTools {
     fn tools(&self) -> Vec<Tool> {
-        self.tools.clone()
+        self.offer.tools(&self.run)
+    }
+
+    fn offers(&self, name: &str) -> bool {
+        self.offer.accepts(&self.run, name)
     }
 
     fn call<'a>(&'a self, name: &'a str, arguments: JsonObject) -> BoxFuture<'a, CallToolResult> {
-        let answer = async move {
-            let kind = if name == describe::name(Kind::Agent) { Kind::Agent } else { Kind::Script };
-            let result = match name {
-                QUOTE => self.quote(arguments.into()).await,
-                _ => self.ask(kind, arguments.into()).await.map(|reply| reply.to_json()),
-            };
-            let mut result = CallToolResult::structured(result.unwrap_or_else(|fault| {
-                tracing::warn!("{fault:#}");
-                Reply::Error.to_json()
-            }));
-            result.is_error = None;
-            result
-        };
-        answer.boxed()
+        let call = ToolCall::new(name, arguments);
+        let responder = call.responder(&self.run);
+        let result = self.carry_out(call, responder);
+        result.map(move |result| result.unwrap_or_else(|fault| responder.fault(&fault))).boxed()
     }
 }
 

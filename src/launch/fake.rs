@@ -1,5 +1,6 @@
 //! A launcher and a clock for the broker's tests, in which an enclave takes no real time.
 
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -16,8 +17,14 @@ use crate::workflow::Entry;
 
 /// Time passes only when something sleeps. A script is two words: how many microseconds its enclave
 /// takes, and what it prints.
-#[derive(Clone, Default)]
-pub struct Fake(Arc<Mutex<Duration>>);
+#[derive(Clone)]
+pub struct Fake(Arc<Mutex<Duration>>, PathBuf);
+
+impl Fake {
+    pub fn storing_in(folder: &Path) -> Self {
+        Self(Arc::default(), folder.to_owned())
+    }
+}
 
 impl Clock for Fake {
     fn now(&self) -> Duration {
@@ -40,8 +47,16 @@ impl Launcher for Fake {
 }
 
 impl Runner for Fake {
+    fn storage(&self) -> &Path {
+        &self.1
+    }
+
     fn run(&mut self, job: &Job, _: &Recorder, _: &Stop) -> Result<Verdict> {
         let Task::Script(script) = &job.launch.task else { panic!("not a script") };
+        if job.launch.snapshot.ends_with("empty") {
+            let no_mistake = serde_json::json!(["ok", vec![vec![b' '; 64]; 4]]);
+            return Ok(Ok(job.launch.schema.validate_value(&no_mistake)?));
+        }
         let (micros, output) = script.split_once(' ').unwrap();
         self.sleep(Duration::from_micros(micros.parse()?), None);
         Ok(job.launch.schema.validate(output.as_bytes(), usize::MAX).map_err(Into::into))

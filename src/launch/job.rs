@@ -1,9 +1,11 @@
 //! The description of one enclave. Anyone may write one; running it takes a permit.
 
-use crate::disclosure::{Request, Sensitivity};
+use std::path::PathBuf;
+
+use crate::disclosure::{Request, Schema, Sensitivity};
 use crate::shim::{Launch, Task};
 use crate::store::Snapshot;
-use crate::values::RepoName;
+use crate::values::{Limits, RepoName};
 use crate::workflow::{Agent, Entry};
 
 #[derive(Clone)]
@@ -33,11 +35,34 @@ impl Job {
             snapshot: snapshot.tree.clone(),
             schema: request.schema.clone(),
             task,
+            arguments: request.question.as_ref().map(|question| question.arguments.clone()),
             limits: entry.limits.clone(),
             sensitivity,
             cause_file: None,
+            transcribe: false,
             proxy_socket: None,
         };
         Self { repo, launch, agent: entry.agent.clone() }
+    }
+
+    /// An unmetered script that sees `folder`, which must hold nothing of any repository.
+    pub(super) fn without_repository(
+        folder: PathBuf,
+        script: &str,
+        schema: Schema,
+        limits: Limits,
+    ) -> Self {
+        let launch = Launch {
+            snapshot: folder,
+            schema,
+            task: Task::Script(script.to_owned()),
+            arguments: None,
+            limits,
+            sensitivity: Sensitivity::Trusted,
+            cause_file: None,
+            transcribe: false,
+            proxy_socket: None,
+        };
+        Self { repo: "no/repository".parse().expect("this is a valid name"), launch, agent: None }
     }
 }

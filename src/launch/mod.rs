@@ -4,32 +4,38 @@
 //! system. That happens off the clock, may fail, and costs nothing. Then the slot runs a [`Permit`].
 //!
 //! This module guarantees that an enclave sees a repository only in exchange for a permit, or in
-//! the operator's own [`Trial`]. It relies on the ledger to make no permit without a charge.
+//! the operator's own [`Trial`]: the free check sees an empty folder, and a rehearsal only the
+//! asker's files. It relies on the ledger to make no permit without a charge.
 
 #![forbid(unsafe_code)]
 
 mod agent;
 #[cfg(test)]
 pub mod fake;
+mod free_check;
 mod job;
 pub mod kubernetes;
 mod memory_file;
 mod native;
+mod rehearsal;
 mod subprocess;
 mod trial;
 
+use std::path::Path;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 pub use agent::{Upstreams, check_credentials};
 pub use job::Job;
 pub use native::{Host, Native};
+pub use rehearsal::{Rehearsal, Rehearsed};
 pub use trial::Trial;
 
 use crate::cause::{Cause, Verdict};
 use crate::disclosure::{Request, Sensitivity};
 use crate::event::Recorder;
+use crate::rootfs::Inventory;
 use crate::stop::Stop;
 use crate::store::Permit;
 use crate::workflow::Entry;
@@ -42,6 +48,16 @@ pub trait Launcher: Send + Sync {
     /// Refuses a request that this launcher cannot carry out as asked.
     fn accepts(&self, _: &Request) -> Result<(), String> {
         Ok(())
+    }
+
+    /// What the entry's root file system holds, if this launcher can see into it.
+    fn inventory(&self, _: &Entry) -> Result<Option<Inventory>> {
+        Ok(None)
+    }
+
+    /// Whether its slots can show what an enclave printed, as a rehearsal needs.
+    fn can_rehearse(&self) -> bool {
+        false
     }
 
     /// How long a slot is busy with an enclave that runs until its timeout.
@@ -66,8 +82,16 @@ trait Runner: Send + Sync {
         Ok(())
     }
 
+    /// A directory whose folders can be mounted in this slot's enclaves.
+    fn storage(&self) -> &Path;
+
     /// An error is a failure of the launcher, and not of the enclave.
     fn run(&mut self, job: &Job, recorder: &Recorder, stop: &Stop) -> Result<Verdict>;
+
+    /// Like [`Runner::run`], but also returns what the enclave printed.
+    fn rehearse(&mut self, _: &Job, _: &Stop) -> Result<Rehearsed> {
+        bail!("this launcher offers no rehearsal")
+    }
 }
 
 impl Slot {

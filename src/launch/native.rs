@@ -4,18 +4,19 @@
 //! wrong has gone wrong before the charge. Confinement itself is the shim's job.
 
 use std::collections::HashMap;
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
 
 use super::agent::{Credentials, Proxy, Upstreams};
 use super::subprocess::{self, Shim};
-use super::{Job, Launcher, Runner, Slot};
+use super::{Job, Launcher, Rehearsed, Runner, Slot};
 use crate::cause::Verdict;
 use crate::disclosure::Sensitivity;
 use crate::event::Recorder;
 use crate::parallel::lock;
-use crate::rootfs::{Lease, Pool, Recipe};
+use crate::rootfs::{Inventory, Lease, Pool, Recipe};
 use crate::shim::cgroup::Parent;
 use crate::shim::{self, Launch};
 use crate::stop::Stop;
@@ -133,9 +134,33 @@ impl Launcher for Native {
         };
         (0..count).map(slot).collect()
     }
+
+    fn inventory(&self, entry: &Entry) -> Result<Option<Inventory>> {
+        self.pool(entry)?.inventory().map(Some)
+    }
+
+    fn can_rehearse(&self) -> bool {
+        true
+    }
 }
 
 impl Runner for NativeSlot {
+    fn storage(&self) -> &Path {
+        self.state.path()
+    }
+
+    fn rehearse(&mut self, job: &Job, stop: &Stop) -> Result<Rehearsed> {
+        let said = Arc::new(Mutex::new(Vec::new()));
+        let sink = Arc::clone(&said);
+        let recorder = Recorder::new(move |record| lock(&sink).push(record));
+        let launch = Launch { transcribe: true, ..job.launch.clone() };
+        let verdict = self.run(&Job { launch, ..job.clone() }, &recorder, stop)?;
+        let mut lines = std::mem::take(&mut *lock(&said)).into_iter().rev();
+        let transcript =
+            lines.find_map(|line| serde_json::from_str(line.detail["message"].as_str()?).ok());
+        Ok(Rehearsed { verdict, transcript: transcript.unwrap_or_default() })
+    }
+
     fn check(&self, job: &Job) -> Result<()> {
         let agent = job.agent.as_ref().zip(self.credentials.as_ref());
         agent.map_or(Ok(()), |(agent, credentials)| credentials.check_access(agent, &job.repo))

@@ -25,6 +25,14 @@ impl Trial {
         Self(native)
     }
 
+    /// The free check. Returns what to change, if anything.
+    pub fn check_script(&self, entry: &Entry, script: &str) -> Result<Option<String>> {
+        let class = entry.repos.values().map(|repo| repo.sensitivity).max().unwrap_or_default();
+        let mut slot = self.0.prepare(entry, class, 1)?.pop().context("no slot was prepared")?;
+        let Some(mistake) = slot.check_script(script, &Stop::new()?)? else { return Ok(None) };
+        Ok(Some(mistake.explain(self.0.inventory(entry)?.as_ref())))
+    }
+
     /// Runs a job at once, stops it after `cutoff`, and shows the operator everything.
     pub fn run(&self, entry: &Entry, job: &Job, cutoff: Duration) -> Result<Verdict> {
         let slots = self.0.prepare(entry, job.launch.sensitivity, 1);

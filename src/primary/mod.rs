@@ -73,6 +73,7 @@ pub fn run(run: &Run, options: Options, workflow_file: &Path, upstreams: &Upstre
     let variables = environment::variables(&token, &wires, &policy.network, &options.env)?;
     let view = view(run, &options, workflow_file)?;
     run.check_host()?;
+    run.check_questions()?;
     ensure!(run.stage_all(), "not every repository could be staged");
 
     let marks = workflow.entries.iter().map(|entry| latest_mark(run.longest(entry.kind())));
@@ -143,6 +144,8 @@ fn view(run: &Run, options: &Options, workflow_file: &Path) -> Result<HostView> 
     options.expose.iter().try_for_each(|path| view.expose(path))?;
     view.expose_program(&options.command[0])?;
     view.protect(workflow_file);
+    let questions = run.workflow.questions.values();
+    questions.flat_map(|question| &question.file).for_each(|file| view.protect(file));
 
     let states = [
         Some(broker.state.path().to_owned()),

@@ -52,7 +52,7 @@ impl Settings<'_> {
         }
 
         let mut toolboxes: Vec<Box<dyn Toolbox>> =
-            vec![Box::new(EnclaveTools::new(run.clone(), self.quote))];
+            vec![Box::new(EnclaveTools::new(run.clone(), self.quote)?)];
         if let Some(mut reads) = github {
             let metered = run.metered_repos()?;
             let is_metered =

@@ -21,6 +21,7 @@ use super::cgroup::{Cgroup, Parent};
 use super::container::{Container, Plan};
 use super::init::Init;
 use super::network::Veth;
+use super::transcript::{self, Transcript};
 use super::watch::{self, Caller};
 use super::{host, privilege, relay};
 use crate::bundle::{Bundle, NOBODY, Role, SNAPSHOT};
@@ -40,6 +41,8 @@ pub struct Enclave<'a> {
     pub allow_unlimited: bool,
     /// Whether the enclave's standard error goes to the shim's, as for `pinhole try`.
     pub show_stderr: bool,
+    /// Receives what the enclave printed, for a rehearsal.
+    pub transcript: Option<&'a mut Transcript>,
 }
 
 impl<'a> Enclave<'a> {
@@ -52,6 +55,7 @@ impl<'a> Enclave<'a> {
             proxy: None,
             allow_unlimited: false,
             show_stderr: false,
+            transcript: None,
         }
     }
 
@@ -83,7 +87,11 @@ impl<'a> Enclave<'a> {
             stdio: [
                 Some(null()?),
                 Some(stdout_inside),
-                Some(if self.show_stderr { stderr_inside } else { null()? }),
+                Some(if self.show_stderr || self.transcript.is_some() {
+                    stderr_inside
+                } else {
+                    null()?
+                }),
             ],
         };
         let (mut container, query) = Container::start(plan)?;
@@ -93,21 +101,35 @@ impl<'a> Enclave<'a> {
         if let Some((veth, proxy)) = veth.zip(proxy) {
             relay::spawn(veth.listener, proxy);
         }
-        let shown = self.show_stderr.then(|| thread::spawn(|| show(stderr)));
+        let reader = match (&self.transcript, self.show_stderr) {
+            (Some(_), _) => Some(thread::spawn(|| transcript::last_bytes(stderr))),
+            (None, true) => Some(thread::spawn(|| show(stderr))),
+            (None, false) => None,
+        };
+        let mut printed = Vec::new();
         let Limits { output_bytes, timeout, .. } = *self.limits;
-        let output = watch::collect(&caller, container.exited(), stdout, output_bytes, timeout)
-            .and_then(|stdout| match container.wait().map_err(io::Error::other)? {
-                0 => Ok(read_answer_file(&query, output_bytes)?.unwrap_or(stdout)),
-                _ if cgroup.as_ref().is_some_and(Cgroup::ran_out_of_memory) => {
-                    Err(Cause::OutOfMemory)
-                }
-                status => Err(Cause::Exit(status)),
-            });
+        let output = watch::collect(
+            &caller,
+            container.exited(),
+            stdout,
+            &mut printed,
+            output_bytes,
+            timeout,
+        )
+        .and_then(|()| match container.wait().map_err(io::Error::other)? {
+            0 => Ok(read_answer_file(&query, output_bytes)?.unwrap_or_else(|| printed.clone())),
+            _ if cgroup.as_ref().is_some_and(Cgroup::ran_out_of_memory) => Err(Cause::OutOfMemory),
+            status => Err(Cause::Exit(status)),
+        });
         drop(container);
         tracing::debug!("the workload run, and its namespaces ended");
         drop((query, cgroup));
         tracing::debug!("the cgroup removed");
-        shown.map(thread::JoinHandle::join);
+        let complaints = reader.and_then(|reader| reader.join().ok()).unwrap_or_default();
+        if let Some(transcript) = self.transcript {
+            transcript.stdout = String::from_utf8_lossy(&printed).into_owned();
+            transcript.stderr = String::from_utf8_lossy(&complaints).into_owned();
+        }
         Ok(output)
     }
 
@@ -167,9 +189,10 @@ fn null() -> Result<OwnedFd> {
         .into())
 }
 
-/// Passes the enclave's text on, made safe for the operator's terminal.
-fn show(stderr: PipeReader) {
+/// Passes the enclave's text on, made safe for the operator's terminal, and keeps none of it.
+fn show(stderr: PipeReader) -> Vec<u8> {
     let _ = crate::terminal::copy(stderr, io::stderr());
+    Vec::new()
 }
 
 /// Reads `/query/out`, if the enclave wrote it. Every process of the enclave is dead, so the file

@@ -76,6 +76,10 @@ impl Init {
         if let Some((path, content)) = &self.bundle.task {
             fs::write(path, content).context("the task does not fit; raise tmpfs-limit")?;
         }
+        if let Some(arguments) = &self.bundle.arguments {
+            fs::write(crate::bundle::ARGUMENTS, arguments)
+                .context("the arguments do not fit; raise tmpfs-limit")?;
+        }
 
         // The shim starts the timeout once init has closed its end of their socket.
         sys::check_close_range().context("cannot call close_range")?;

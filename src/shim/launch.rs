@@ -21,9 +21,13 @@ pub struct Launch {
     pub snapshot: PathBuf,
     pub schema: Schema,
     pub task: Task,
+    /// Of a named question.
+    pub arguments: Option<Value>,
     pub limits: Limits,
     pub sensitivity: Sensitivity,
     pub cause_file: Option<PathBuf>,
+    /// For a rehearsal: the shim's standard error ends with a [`super::Transcript`], as JSON.
+    pub transcribe: bool,
     /// For an agent.
     pub proxy_socket: Option<PathBuf>,
 }
@@ -52,6 +56,9 @@ struct Wire {
     model: Option<String>,
     profile: Option<Profile>,
     proxy_socket: Option<PathBuf>,
+    arguments: Option<Value>,
+    #[serde(default)]
+    transcribe: bool,
 }
 
 impl Launch {
@@ -86,8 +93,22 @@ impl Launch {
                 bail!("an agent needs \"prompt\", \"model\" and \"proxySocket\", and no \"script\"")
             }
         };
-        let Wire { snapshot, sensitivity, cause_file, proxy_socket, .. } = wire;
-        Ok(Self { snapshot, schema, task, limits, sensitivity, cause_file, proxy_socket })
+        let Wire { snapshot, sensitivity, cause_file, proxy_socket, arguments, transcribe, .. } =
+            wire;
+        ensure!(arguments.iter().all(Value::is_object), "\"arguments\" must be an object");
+        let may_be_shown = !transcribe || sensitivity.allows_strings();
+        ensure!(may_be_shown, "\"transcribe\" needs \"sensitivity\":\"trusted\"");
+        Ok(Self {
+            snapshot,
+            schema,
+            task,
+            arguments,
+            limits,
+            sensitivity,
+            cause_file,
+            transcribe,
+            proxy_socket,
+        })
     }
 
     pub fn to_json(&self) -> Result<String> {
@@ -100,6 +121,8 @@ impl Launch {
             sensitivity: self.sensitivity,
             cause_file: self.cause_file.clone(),
             proxy_socket: self.proxy_socket.clone(),
+            arguments: self.arguments.clone(),
+            transcribe: self.transcribe,
             script: None,
             prompt: None,
             engine: None,
@@ -129,7 +152,8 @@ impl Launch {
                 Workload::Agent(task.to_string())
             }
         };
-        Bundle::enclave(workload, &self.limits)
+        let arguments = self.arguments.as_ref().map(Value::to_string);
+        Ok(Bundle { arguments, ..Bundle::enclave(workload, &self.limits)? })
     }
 }
 

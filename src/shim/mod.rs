@@ -22,6 +22,7 @@ pub mod primary;
 mod privilege;
 mod relay;
 mod sys;
+mod transcript;
 mod watch;
 
 use std::os::unix::process::{CommandExt, ExitStatusExt};
@@ -37,6 +38,7 @@ pub use enclave::Enclave;
 pub use init::standard_terminal;
 pub use launch::{Launch, Task};
 pub use sys::{close_inherited, receive_fd, set_window_size, window_size};
+pub use transcript::Transcript;
 pub use watch::PASSED_ON;
 
 use crate::bundle::{Bundle, Role, Workload};

@@ -66,18 +66,18 @@ impl Caller {
     }
 }
 
-/// Reads `stdout` until the container has `exited`. Keeps one byte past `limit`, to tell that
+/// Reads `stdout` into `kept` until the container has `exited`. Keeps one byte past `limit`, to tell that
 /// there was more; the rest is dropped, since the answer may yet come in a file.
 pub fn collect(
     caller: &Caller,
     exited: BorrowedFd,
     mut stdout: PipeReader,
+    kept: &mut Vec<u8>,
     limit: usize,
     timeout: Duration,
-) -> Result<Vec<u8>, Cause> {
+) -> Result<(), Cause> {
     let deadline = Instant::now() + timeout;
     let reply = io::stdout();
-    let mut kept = Vec::new();
     let mut buffer = [0; 16384];
     let mut open = true;
     loop {
@@ -106,7 +106,7 @@ pub fn collect(
             kept.extend(&buffer[..count.min(limit + 1 - kept.len())]);
             open = count > 0;
         } else if ready[0] {
-            return Ok(kept);
+            return Ok(());
         }
     }
 }

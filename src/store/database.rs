@@ -1,15 +1,21 @@
 //! Opens a versioned SQLite file that several processes share.
+//!
+//! Changes go first to a write-ahead log, the `-wal` file beside the database. The last connection
+//! to close moves them into the database, which is then whole by itself.
 
+use std::fs::File;
 use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use rusqlite::Connection;
-use rusqlite::config::DbConfig;
 use rusqlite::types::{Assign, ToSql};
 
 use super::state::open_lock;
 use crate::values::RunId;
+
+/// How long to wait for another process's transaction.
+const PATIENCE: Duration = Duration::from_secs(30);
 
 /// `migrations[n]` takes the format from version n to n + 1. A released one is never edited.
 pub fn open(path: &Path, migrations: &[&str]) -> Result<Connection> {
@@ -19,9 +25,7 @@ pub fn open(path: &Path, migrations: &[&str]) -> Result<Connection> {
 fn connect(path: &Path, migrations: &[&str]) -> Result<Connection> {
     let mut connection = Connection::open(path)?;
     ensure!(!connection.is_readonly(rusqlite::MAIN_DB)?, "it is not writable");
-    connection.busy_timeout(Duration::from_secs(30))?;
-    // Closing follows the release of a reply, so it must not take longer after a busier enclave.
-    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+    connection.busy_timeout(PATIENCE)?;
 
     // SQLite does not wait for others while it changes the journal mode.
     let lock = open_lock(&path.with_extension("lock"))?;
@@ -41,6 +45,25 @@ fn connect(path: &Path, migrations: &[&str]) -> Result<Connection> {
         transaction.commit()?;
     }
     Ok(connection)
+}
+
+/// Empties the write-ahead log into the database, as far as that can be done without waiting for others.
+pub fn flush(connection: &Connection) -> Result<()> {
+    connection.busy_timeout(Duration::ZERO)?;
+    let flushed = connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
+    connection.busy_timeout(PATIENCE)?;
+    Ok(flushed?)
+}
+
+/// Writes the database as it is at one moment, whoever is using it, to a new file.
+pub fn copy(from: &Path, to: &Path) -> Result<()> {
+    let copy = || -> Result<()> {
+        let connection = Connection::open(from)?;
+        connection.busy_timeout(PATIENCE)?;
+        connection.execute("VACUUM INTO ?", [to.to_str().context("the path is not UTF-8")?])?;
+        Ok(File::open(to)?.sync_all()?)
+    };
+    copy().with_context(|| format!("cannot copy {} to {}", from.display(), to.display()))
 }
 
 impl ToSql for RunId {

@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod backup;
 mod checkouts;
 mod database;
 mod export;
@@ -20,8 +21,12 @@ mod staging_tests;
 mod state;
 pub mod tree;
 
+pub use backup::backup;
 pub use checkouts::Checkout;
-pub use ledger::{Account, Admission, CallId, Ledger, OpenTurn, Permit, Statement, View};
+pub use ledger::{
+    Account, Admission, Approval, CallId, Counter, Ledger, MAX_WAITING_APPROVALS, OpenTurn, Permit,
+    Proposal, Statement, View, Waiting, caller_name,
+};
 pub use log::{Line, Log};
 pub use once::make_intact;
 pub use proposals::Proposals;

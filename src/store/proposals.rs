@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 use super::{State, database};
 use crate::values::RunId;
 
+pub(super) const FILE: &str = "proposals.db";
 const MIGRATIONS: [&str; 1] = ["
     CREATE TABLE runs (
         id       TEXT PRIMARY KEY,
@@ -30,7 +31,7 @@ pub struct Proposals {
 
 impl Proposals {
     pub fn open(state: &State, run: &RunId) -> Result<Self> {
-        let connection = database::open(&state.path().join("proposals.db"), &MIGRATIONS)?;
+        let connection = database::open(&state.path().join(FILE), &MIGRATIONS)?;
         Ok(Self { connection, run: run.clone() })
     }
 

@@ -66,6 +66,17 @@ impl Entry {
         self.repos.insert(name, repo);
     }
 
+    /// The repositories that any of `patterns` matches, in the workflow's order. The error names a
+    /// pattern that matches none.
+    pub fn select(&self, patterns: &[RepoPattern]) -> std::result::Result<Vec<RepoName>, String> {
+        let is_idle = |pattern: &&RepoPattern| !self.repos.keys().any(|repo| pattern.matches(repo));
+        if let Some(pattern) = patterns.iter().find(is_idle) {
+            return Err(format!("{pattern} matches no repository of the {} entry", self.kind()));
+        }
+        let is_chosen = |repo: &&RepoName| patterns.iter().any(|pattern| pattern.matches(repo));
+        Ok(self.repos.keys().filter(is_chosen).cloned().collect())
+    }
+
     pub fn kind(&self) -> Kind {
         if self.agent.is_some() { Kind::Agent } else { Kind::Script }
     }

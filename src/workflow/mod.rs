@@ -155,6 +155,12 @@ impl Workflow {
         entry.ok_or_else(|| anyhow!("the workflow has no `{kind}` entry under `enclaves`"))
     }
 
+    /// The named questions, but for those that `questions-only` refuses.
+    pub fn askable_questions(&self) -> impl Iterator<Item = (&String, &Question)> {
+        let takes_own = |kind| self.require(kind).is_ok_and(|entry| !entry.questions_only);
+        self.questions.iter().filter(move |(_, it)| !it.is_steered_by_asker() || takes_own(it.kind))
+    }
+
     /// Every repository once, in the workflow's order.
     pub fn repos(&self) -> IndexMap<&RepoName, &Repo> {
         self.entries.iter().flat_map(|entry| &entry.repos).collect()

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::Credential;
 use super::scalars::{NAME_RULE, is_name, parsed, parsed_list};
 use super::yaml::{Map, Node, Result};
+use super::{Credential, Entry, Question, Workflow};
 use crate::values::{self, Cap, RepoName, RepoPattern};
 
 const MAX_JOBS: u64 = 256;
@@ -68,7 +69,42 @@ impl Service {
     }
 }
 
+impl Workflow {
+    /// What is left once all that is not granted to `caller` has been taken out. Whatever a caller
+    /// is told comes from this, so the rest cannot be told from what does not exist.
+    pub fn granted_to(&self, caller: &Caller) -> Self {
+        let may_ask = |name: &str| caller.ask.iter().any(|granted| granted == name);
+        let questions = self.questions.iter().filter(|(name, _)| may_ask(name));
+        let questions: IndexMap<_, _> =
+            questions.map(|(name, question)| (name.clone(), question.clone())).collect();
+        let granted = |entry: &Entry| {
+            let takes_own = may_ask(entry.kind().name()) && !entry.questions_only;
+            let has_question = questions.values().any(|question| question.kind == entry.kind());
+            let repos = entry.repos.iter().filter(|(name, _)| caller.is_granted(name));
+            (takes_own || has_question).then(|| Entry {
+                repos: repos.map(|(name, repo)| (name.clone(), repo.clone())).collect(),
+                patterns: Vec::new(),
+                questions_only: !takes_own,
+                limits: entry.limits.clone(),
+                tools: entry.tools.clone(),
+                agent: entry.agent.clone(),
+                ..*entry
+            })
+        };
+        let entries = self.entries.iter().filter_map(granted).collect();
+        let service = self.service.as_ref().map(|all| Service { callers: Vec::new(), ..*all });
+        Self { entries, questions, service, ..Self::default() }
+    }
+}
+
 impl Caller {
+    /// Whether `ask` (`script`, `agent` or one of the workflow's questions) waits for the owner.
+    pub fn needs_approval(&self, workflow: &Workflow, ask: &str) -> bool {
+        let is_listed = |name: &str| self.approve.iter().any(|listed| listed == name);
+        let is_own_prompt = workflow.questions.get(ask).is_some_and(Question::is_steered_by_asker);
+        is_listed(ask) || (is_own_prompt && is_listed("agent"))
+    }
+
     pub fn is_granted(&self, repo: &RepoName) -> bool {
         self.repos.iter().any(|pattern| pattern.matches(repo))
     }

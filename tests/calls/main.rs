@@ -8,6 +8,7 @@ mod commands;
 mod crashes;
 mod manual;
 mod staging;
+mod stored;
 mod sweep;
 mod terminal;
 mod timing;

@@ -24,7 +24,7 @@ fn the_first_list_is_complete_while_staging_hangs_and_missing_access_is_reported
     let fetch = silent.accept().unwrap();
     assert_eq!(
         tools(&mut client).iter().map(|tool| &tool["name"]).collect::<Vec<_>>(),
-        [SCRIPT, "enclave_quote"]
+        [SCRIPT, "enclave_quote", "enclave_repos", "enclave_rehearse"]
     );
     client.wait_for_warning("cannot stage a/gone");
     drop((fetch, silent));

@@ -25,7 +25,10 @@ pub fn status(pid: u32, field: &str) -> String {
 
 /// Processes that have a snapshot mounted from a path with `marker` in it.
 pub fn processes_mounting(marker: &str) -> Vec<u32> {
-    let is_snapshot = |line: &str| line.contains(marker) && line.contains(" /query/repo ");
+    // The enclave of the free check has an empty folder there.
+    let is_snapshot = |line: &str| {
+        line.contains(marker) && line.contains(" /query/repo ") && !line.contains("/empty /query")
+    };
     pids().filter(|&pid| read(pid, "mountinfo").lines().any(is_snapshot)).collect()
 }
 

@@ -8,6 +8,7 @@ pub mod host;
 pub mod mcp;
 pub mod provider;
 pub mod relay;
+pub mod service;
 
 use std::fs;
 use std::io::Write;

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::REPO;
-use crate::broker::{Outcome, Run};
+use crate::broker::{Asked, Form, Outcome, Run};
 use crate::cli::metered::Metered;
 use crate::cli::options::Common;
 use crate::cli::output::{BAD, BOLD, DIM, GOOD, say};
@@ -74,9 +74,10 @@ fn ask(run: &Run, schema: &Value, script: &str) -> Result<Outcome> {
     script.lines().try_for_each(|line| say!("   {DIM}│ {line}{DIM:#}"))?;
     let request = json!({"privateRepo": REPO, "schema": schema, "script": script});
     // The story is told here, so the broker's advice about runs is not wanted.
-    let call = || run.call(Kind::Script, Ok(request), &Stop::new()?);
-    let outcome =
-        diagnostics::privately(&Recorder::new(drop), call)?.context("the call was cancelled")?;
+    let call = || run.ask(Asked::Call(Form::Own(Kind::Script), Ok(request)), &Stop::new()?);
+    let outcome = diagnostics::privately(&Recorder::new(drop), call)?
+        .pop()
+        .context("the call was cancelled")?;
     let style = if outcome.reply.is_ok() { GOOD } else { BAD };
     say!("   {style}{}{style:#}", outcome.reply)?;
     let statement = run.statement()?;

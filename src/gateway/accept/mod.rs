@@ -15,7 +15,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use axum::Router;
 use axum::http::Request;
 use hyper::body::Incoming;
@@ -53,6 +53,18 @@ const SEND_TIMEOUT_MS: u32 = 60_000;
 /// How long a client may go on sending after its response.
 const LINGER: Duration = Duration::from_secs(2);
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
+
+/// Binds `address`, and tells the operator the URL that clients need.
+pub async fn listen_for_mcp(address: &str, has_tls: bool) -> Result<TcpListener> {
+    let listener =
+        TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
+    let local = listener.local_addr()?;
+    if !has_tls && !local.ip().is_loopback() {
+        tracing::warn!("this is plain HTTP, so put TLS in front of it, or give --tls-cert");
+    }
+    tracing::info!("serving {}://{local}/mcp", if has_tls { "https" } else { "http" });
+    Ok(listener)
+}
 
 /// Hands each connection to `serve`, while descriptors last; further connections wait their turn.
 /// `each` is how many descriptors one connection can come to hold.

@@ -75,6 +75,10 @@ impl Launcher for Cluster {
 }
 
 impl Runner for Cluster {
+    fn storage(&self) -> &Path {
+        &self.snapshots
+    }
+
     fn run(&mut self, job: &Job, recorder: &Recorder, stop: &Stop) -> Result<Verdict> {
         self.run_pod(&job.launch, recorder, stop)
     }
@@ -116,7 +120,18 @@ impl Cluster {
     fn pod<'a>(&'a self, name: &'a str, schema: &'a Schema, limits: &'a Limits) -> Pod<'a> {
         let (created, image, volume) = (Timestamp::now(), &self.image, &self.volume);
         let (snapshot, is_empty, script) = ("none", true, "");
-        Pod { name, created, image, volume, snapshot, is_empty, script, schema, limits }
+        Pod {
+            name,
+            created,
+            image,
+            volume,
+            snapshot,
+            is_empty,
+            script,
+            arguments: None,
+            schema,
+            limits,
+        }
     }
 
     fn run_pod(&self, launch: &Launch, recorder: &Recorder, stop: &Stop) -> Result<Verdict> {
@@ -128,7 +143,8 @@ impl Cluster {
 
         let is_empty = launch.snapshot.read_dir()?.next().is_none();
         let blank = self.pod(&name, &launch.schema, &launch.limits);
-        let pod = Pod { snapshot, is_empty, script, ..blank };
+        let arguments = launch.arguments.as_ref().map(ToString::to_string);
+        let pod = Pod { snapshot, is_empty, script, arguments, ..blank };
         let _removal = self.kubectl.create(&name, &pod.manifest())?;
         if !self.await_release(&name, stop)? {
             return Ok(Err(Cause::Stopped));

@@ -21,8 +21,10 @@ const MAX_TIMEOUT: Duration = Duration::from_secs(2340);
 /// The kubelet makes a `subPath` that is missing. If `--snapshots` is not really the volume, a
 /// script would then answer about an empty folder, so that is an error.
 const BOOTSTRAP: &str = "import os, sys
-_, content, script = sys.argv
+_, content, script, *arguments = sys.argv
 assert content == 'empty' or os.listdir('repo')
+if arguments:
+    with open('arguments.json', 'wb') as file: file.write(os.fsencode(''.join(arguments)))
 with open('/tmp/script.py', 'wb') as file: file.write(os.fsencode(script))
 os.execvp('python3', ['python3', file.name])";
 /// Reasons for waiting that time is unlikely to cure.
@@ -43,6 +45,8 @@ pub struct Pod<'a> {
     pub snapshot: &'a str,
     pub is_empty: bool,
     pub script: &'a str,
+    /// As JSON, for a named question.
+    pub arguments: Option<String>,
     pub schema: &'a Schema,
     pub limits: &'a Limits,
 }
@@ -75,6 +79,15 @@ pub fn check(limits: &Limits) -> Result<()> {
     Ok(())
 }
 
+/// Linux limits each word of a command to 128 KiB, so longer text goes as several.
+fn pieces(mut text: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let piece;
+        (piece, text) = text.split_at(text.floor_char_boundary(64 << 10));
+        Some(piece).filter(|piece| !piece.is_empty())
+    })
+}
+
 fn millicores(limits: &Limits) -> f64 {
     (limits.cpus * 1000.0).round()
 }
@@ -85,9 +98,12 @@ impl Pod<'_> {
             "memory": self.limits.memory_bytes.to_string(),
             "cpu": format!("{}m", millicores(self.limits)),
         });
-        // The kubelet expands `$(NAME)` in a command, and reads `$$` as `$`.
-        let script = self.script.replace('$', "$$");
         let content = if self.is_empty { "empty" } else { "files" };
+        let command = ["python3", "-S", "-c", BOOTSTRAP, content, self.script];
+        let arguments = self.arguments.iter().flat_map(|json| pieces(json));
+        // The kubelet expands `$(NAME)` in a command, and reads `$$` as `$`.
+        let command: Vec<_> =
+            command.into_iter().chain(arguments).map(|word| word.replace('$', "$$")).collect();
         json!({
             "apiVersion": "v1",
             "kind": "Pod",
@@ -110,7 +126,7 @@ impl Pod<'_> {
                 "containers": [{
                     "name": "enclave",
                     "image": self.image,
-                    "command": ["python3", "-S", "-c", BOOTSTRAP, content, script],
+                    "command": command,
                     "resources": {"requests": resources, "limits": resources},
                     "volumeMounts": [{
                         "name": "snapshots",

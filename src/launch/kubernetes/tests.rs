@@ -17,7 +17,19 @@ fn manifest(script: &str, limits: &Limits) -> Value {
     let schema = &Schema::parse(json!({"type": "enum", "values": ["é", "\""]})).unwrap();
     let (name, image, volume, snapshot) = ("pod", "image", "claim", "a/b");
     let (created, is_empty) = (jiff::Timestamp::UNIX_EPOCH, false);
-    Pod { name, created, image, volume, snapshot, is_empty, script, schema, limits }.manifest()
+    Pod {
+        name,
+        created,
+        image,
+        volume,
+        snapshot,
+        is_empty,
+        script,
+        arguments: None,
+        schema,
+        limits,
+    }
+    .manifest()
 }
 
 #[test]

@@ -2,12 +2,13 @@
 
 use std::fmt;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result};
 use rusqlite::params;
 
-use super::{Account, Ledger, OpenTurn, View, counter, now};
+use super::{Account, Counter, Ledger, OpenTurn, View};
 use crate::disclosure::{Kind, Price, Sensitivity};
 use crate::values::{RepoName, RunId};
+use crate::workflow::Repo;
 
 /// A call's number, unique in a state directory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize)]
@@ -28,7 +29,7 @@ pub struct Admission<'a> {
 }
 
 impl Ledger {
-    /// Opens a turn and counts one invocation, along with whatever `decide` records.
+    /// Opens a turn, along with whatever `decide` records.
     pub fn admit<T>(
         &mut self,
         run: &RunId,
@@ -37,28 +38,26 @@ impl Ledger {
         decide: impl FnOnce(&Admission) -> Result<T>,
     ) -> Result<T> {
         self.write(run, |view| {
-            let decided = decide(&Admission { view, kind })?;
-            let calls = counter(kind);
-            let sql = format!("UPDATE runs SET {calls} = {calls} + 1, open_turn = ?2, last_used = ?3 WHERE id = ?1");
-            view.execute(&sql, params![view.run, serde_json::to_string(turn)?, now()])?;
-            Ok(decided)
+            view.set_turn(turn)?;
+            decide(&Admission { view, kind })
         })
     }
 }
 
 impl Admission<'_> {
+    pub fn count_invocation(&self) -> Result<()> {
+        self.view.count(Counter::Calls(self.kind))
+    }
+
     /// Charges `price`, which only an unmetered repository goes without. Nothing undoes a charge.
-    pub fn reserve(&self, account: &Account, price: Option<&Price>) -> Result<Permit> {
+    pub fn reserve(&self, name: &RepoName, repo: &Repo, price: Option<&Price>) -> Result<Permit> {
+        let account = self.view.account(name, repo)?;
+        let call = self.record(Some(&account), price)?;
         if let Some(allowance) = account.allowance() {
             let price = price.filter(|price| allowance.admits(price));
-            let Some(price) = price else { anyhow::bail!("a charge does not fit its budget") };
-            let sql = "UPDATE accounts SET spent = ?4 WHERE run = ?1 AND repo = ?2 AND spent = ?3";
-            let (before, after) = (account.spent.to_string(), account.spent.and(price).to_string());
-            self.view.execute(sql, params![self.view.run, account.repo.as_str(), before, after])?;
-            ensure!(self.view.connection.changes() == 1, "an account changed during its admission");
+            self.view.charge(name, price.context("a charge does not fit its budget")?)?;
         }
-        let call = self.record(Some(account), price)?;
-        Ok(Permit { call, repo: account.repo.clone(), sensitivity: account.sensitivity })
+        Ok(Permit { call, repo: account.repo, sensitivity: account.sensitivity })
     }
 
     /// Records a refusal, which costs no bits.
@@ -67,12 +66,29 @@ impl Admission<'_> {
     }
 
     fn record(&self, account: Option<&Account>, price: Option<&Price>) -> Result<CallId> {
+        account.map(|account| self.view.save_terms(account)).transpose()?;
+        self.view.insert_call(None, self.kind, account, price, self.view.stamp()?)
+    }
+}
+
+impl View<'_> {
+    /// Without a `number`, the call gets the next.
+    pub(super) fn insert_call(
+        self,
+        number: Option<CallId>,
+        kind: Kind,
+        account: Option<&Account>,
+        price: Option<&Price>,
+        at: i64,
+    ) -> Result<CallId> {
         let (repo, sensitivity) = account.map(|a| (a.repo.as_str(), a.sensitivity.name())).unzip();
-        self.view.execute(
-            "INSERT INTO calls (run, kind, repo, sensitivity, reserved, price) VALUES (?, ?, ?, ?, ?, ?)",
-            params![self.view.run, self.kind.name(), repo, sensitivity, now(), price.map(Price::to_string)],
+        let (number, price) = (number.map(|call| call.0), price.map(Price::to_string));
+        self.execute(
+            "INSERT INTO calls (id, run, kind, repo, sensitivity, reserved, price)
+             VALUES (?, ?, ?, ?, ?, ?, ?)",
+            params![number, self.run, kind.name(), repo, sensitivity, at, price],
         )?;
-        Ok(CallId(self.view.connection.last_insert_rowid()))
+        Ok(CallId(self.connection.last_insert_rowid()))
     }
 }
 

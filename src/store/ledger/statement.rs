@@ -3,6 +3,7 @@
 use anyhow::Result;
 use rusqlite::Row;
 
+use super::accounts::COLUMNS;
 use super::{Account, Ledger, parsed};
 use crate::disclosure::{Bits, Price, Sensitivity};
 use crate::values::RunId;
@@ -28,9 +29,9 @@ impl Ledger {
     pub fn statement(&mut self, run: &RunId) -> Result<Statement> {
         self.view(run).started()?;
         let reading = self.connection.transaction()?;
-        let sql = "SELECT repo, sensitivity, commit_id, spent FROM accounts WHERE run = ?1 ORDER BY rowid";
+        let sql = format!("SELECT {COLUMNS} FROM accounts WHERE run = ?1 ORDER BY rowid");
         let accounts =
-            reading.prepare(sql)?.query_map([run], Account::read)?.collect::<Result<_, _>>()?;
+            reading.prepare(&sql)?.query_map([run], Account::read)?.collect::<Result<_, _>>()?;
         let sql = "SELECT kind, repo, sensitivity, coalesce(price, '1'), ok, mark FROM calls WHERE run = ?1 ORDER BY id";
         let calls =
             reading.prepare(sql)?.query_map([run], Charge::read)?.collect::<Result<_, _>>()?;

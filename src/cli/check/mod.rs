@@ -1,8 +1,14 @@
-use super::choices::AccountingArg;
+//! `pinhole check`.
+
+mod callers;
+mod questions;
+
 use anyhow::Result;
 use indicatif::BinaryBytes;
 use serde_json::{Value, json};
 
+use super::choices::AccountingArg;
+use super::metered::RootArgs;
 use super::options::Common;
 use super::output::{self, BOLD, Table, say};
 use crate::disclosure::{Allowance, MAX_JITTER, Terms, latest_mark};
@@ -15,6 +21,8 @@ pub struct Args {
     json: bool,
     #[command(flatten)]
     prices: AccountingArg,
+    #[command(flatten)]
+    root: RootArgs,
 }
 
 impl Args {
@@ -27,6 +35,7 @@ impl Args {
             workflow.require_enclaves()?;
         }
         policy.warn();
+        questions::compile(&workflow, common, &self.root)?;
         outputs.warn();
         let mark = workflow
             .entries
@@ -35,10 +44,18 @@ impl Args {
             .max()
             .unwrap_or_default();
         if self.json {
-            let repo = |(repo, class): (_, &Repo)| json!({"repo": repo, "sensitivity": class.sensitivity, "bits": class.budget(), "pattern": class.pattern});
+            let repo = |(name, repo): (_, &Repo)| {
+                let mut row =
+                    json!({"repo": name, "sensitivity": repo.sensitivity, "bits": repo.budget()});
+                repo.cap.iter().for_each(|cap| row["cap"] = json!(cap));
+                repo.pattern.iter().for_each(|pattern| row["pattern"] = json!(pattern));
+                row
+            };
             output::data(json!({
                 "enclaves": Value::from_iter(workflow.entries.iter().map(|entry| (entry.kind().name(), json!(entry)))),
                 "repos": Value::from_iter(workflow.repos().into_iter().map(repo)),
+                "questions": questions::to_json(&workflow, self.prices.accounting),
+                "service": workflow.service.as_ref().map(|it| callers::to_json(&workflow, it)),
                 "primary": primary,
                 "latestMarkSeconds": mark.as_secs(),
             }))?;
@@ -46,6 +63,8 @@ impl Args {
         }
         say!("{} is valid.", workflow.name)?;
         workflow.entries.iter().try_for_each(|entry| self.describe(entry))?;
+        questions::print(&workflow, self.prices.accounting)?;
+        workflow.service.iter().try_for_each(|service| callers::print(&workflow, service))?;
         if !primary.is_empty() {
             say!("\n{BOLD}The primary agent{BOLD:#}, under `pinhole run`:")?;
             primary.iter().try_for_each(|grant| say!("  {grant}"))?;
@@ -106,8 +125,14 @@ impl Args {
                 let most =
                     self.prices.accounting.most_answers(&Allowance::fresh(bits), &Terms::default());
                 let boolean = self.prices.accounting.price(&2u8.into(), &Terms::default()).bits();
+                let cap = repo.cap.as_ref().map(|cap| format!("; cap {cap}")).unwrap_or_default();
+                let most = if bits > 64 {
+                    format!("about 2^{}", most.bits() - 1)
+                } else {
+                    most.to_string()
+                };
                 format!(
-                    "{bits} bits: a Boolean costs {boolean}, and one call can have {most} answers"
+                    "{bits} bits: a Boolean costs {boolean}, and one call can have {most} answers{cap}"
                 )
             }
         }

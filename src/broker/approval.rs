@@ -1,0 +1,66 @@
+//! Holds back the requests that a service's owner wants to see first.
+//!
+//! Guarantees that such a request is admitted only in the transaction that uses up an approval of
+//! exactly that request, question text included, from that caller.
+
+use anyhow::Result;
+use serde_json::json;
+use sha2::{Digest, Sha256};
+
+use super::prepare::{Batch, Ready};
+use super::{Refusal, Run};
+use crate::disclosure::{Bits, Request};
+use crate::store::{Admission, Approval, MAX_WAITING_APPROVALS, Proposal};
+use crate::workflow::Caller;
+
+impl Run {
+    /// Returns why the batch must wait, if it must. The owner is not asked about a batch that the
+    /// budget would refuse anyway, and its approval is not used up.
+    pub(super) fn seek_approval(
+        &self,
+        admission: &Admission,
+        batch: &Batch,
+    ) -> Result<Option<Refusal>> {
+        let (Some(caller), Some(Ready { request, .. })) = (&self.caller, batch.ready().next())
+        else {
+            return Ok(None);
+        };
+        if !self.needs_approval(caller, request) {
+            return Ok(None);
+        }
+        let mut bits: Option<Bits> = None;
+        for ready in batch.ready() {
+            if let Ok(price) = self.price(admission.view, ready)? {
+                bits = price.map(|price| price.bits()).or(bits).or(Some(Bits::default()));
+            }
+        }
+        let Some(bits) = bits else { return Ok(None) };
+
+        let repos: Vec<_> = batch.ready().map(|ready| ready.job.repo.as_str()).collect();
+        let mut shown = request.as_asked();
+        if let Some(members) = shown.as_object_mut().filter(|_| batch.is_sweep) {
+            members.shift_remove("privateRepo");
+            members.insert("repos".into(), json!(repos));
+        }
+        let text = request.question.as_ref().map(|_| request.task.clone());
+        let proposal = Proposal { repo: repos.join(","), bits, request: shown, text };
+        let digests: String = batch.ready().map(|ready| ready.request.digest()).collect();
+        let digest = hex::encode(Sha256::digest(digests));
+        Ok(match admission.approval(&caller.name, &digest, &proposal)? {
+            Approval::Given => None,
+            Approval::Waiting(id) => Some(Refusal::Unapproved(format!(
+                "this request waits for the owner's approval, under the ID {id}. It cost nothing; \
+                 send it again, unchanged, once it is approved"
+            ))),
+            Approval::TooManyWaiting => Some(Refusal::Unapproved(format!(
+                "this request needs the owner's approval, and {MAX_WAITING_APPROVALS} of yours \
+                 are waiting for that already"
+            ))),
+        })
+    }
+
+    fn needs_approval(&self, caller: &Caller, request: &Request) -> bool {
+        let question = request.question.as_ref().map(|named| named.name.as_str());
+        caller.needs_approval(&self.workflow, question.unwrap_or(request.kind.name()))
+    }
+}

@@ -1,0 +1,112 @@
+//! What comes after the queue and before the clock starts: slots, the free check, and a look at
+//! each snapshot. A fault here costs nothing. It waits for the turn, so that calls in the queue hold
+//! no copy of a root file system.
+
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+
+use super::prepare::{Batch, Call, Ready, State};
+use super::{Refusal, Run};
+use crate::disclosure::{Kind, Sensitivity};
+use crate::launch::Slot;
+use crate::parallel;
+use crate::stop::Stop;
+use crate::workflow::Entry;
+
+/// The least time that looking at metered snapshots is made to take.
+const SHORTEST_LOOK: Duration = Duration::from_millis(10);
+
+impl Run {
+    /// Checks the host, engines and keys, and builds the root file systems.
+    pub fn check_host(&self) -> Result<()> {
+        self.workflow.entries.iter().try_for_each(|entry| {
+            let classes = entry.repos.values().map(|repo| repo.sensitivity);
+            self.slots(entry, classes.filter(|&class| class != Sensitivity::Sealed), 1).map(drop)
+        })
+    }
+
+    /// Returns the slots that the batch will run in.
+    pub(super) fn get_ready(&self, batch: &mut Batch, cancel: &Stop) -> Result<Vec<Slot>> {
+        let Some(request) = batch.ready().next().map(|ready| ready.request.clone()) else {
+            return Ok(Vec::new());
+        };
+        let entry = self.workflow.require(batch.kind)?;
+        let classes: Vec<_> = batch.ready().map(|ready| ready.job.launch.sensitivity).collect();
+        let jobs = batch.schedule.jobs;
+        let check_script = || {
+            let mut slots = self.slots(entry, classes.into_iter(), jobs)?;
+            let slot = slots.first_mut().context("no slot was prepared")?;
+            let mistake = match request.kind {
+                Kind::Script => self.check_script(slot, &request, cancel)?,
+                Kind::Agent => None,
+            };
+            anyhow::Ok((slots, mistake))
+        };
+        let (checked, verified) = thread::scope(|scope| {
+            let verifying = thread::Builder::new().spawn_scoped(scope, || self.verify(batch))?;
+            let checked = check_script();
+            anyhow::Ok((checked, verifying.join().map_err(|_| anyhow!("a thread panicked"))?))
+        })?;
+        let ((slots, mistake), ()) = (checked?, verified?);
+        match mistake {
+            Some(mistake) => batch.refuse_ready(&mistake.into()),
+            None => batch.each_ready(|call| slots[0].check(&call.job))?,
+        }
+        Ok(slots)
+    }
+
+    /// Replaces each snapshot that is damaged. The time that this takes shows how many files there
+    /// are, so for a metered repository it is rounded up to a power of ten.
+    fn verify(&self, batch: &mut Batch) -> Result<()> {
+        let is_metered = batch.ready().any(|ready| ready.job.launch.sensitivity.is_metered());
+        let started = std::time::Instant::now();
+        let verified = batch.each_ready(|call| {
+            call.snapshot = self.broker.staging.verified(&call.snapshot)?;
+            Ok(())
+        });
+        if is_metered {
+            let took = started.elapsed();
+            let mut steps = std::iter::successors(Some(SHORTEST_LOOK), |step| step.checked_mul(10));
+            thread::sleep(steps.find_map(|step| step.checked_sub(took)).unwrap_or_default());
+        }
+        verified
+    }
+
+    /// Up to `jobs` slots for the metered among `classes`, and as many for the unmetered.
+    pub(super) fn slots(
+        &self,
+        entry: &Entry,
+        classes: impl Iterator<Item = Sensitivity>,
+        jobs: usize,
+    ) -> Result<Vec<Slot>> {
+        let (metered, unmetered): (Vec<_>, _) = classes.partition(|class| class.is_metered());
+        let mut slots = Vec::new();
+        for alike in [unmetered, metered].iter().filter(|alike| !alike.is_empty()) {
+            slots.extend(self.broker.launcher.prepare(entry, alike[0], jobs.min(alike.len()))?);
+        }
+        Ok(slots)
+    }
+}
+
+impl Batch {
+    pub(super) fn refuse_ready(&mut self, refusal: &Refusal) {
+        for call in self.calls.iter_mut().filter(|call| call.ready().is_some()) {
+            call.state = State::Refused(refusal.clone());
+        }
+    }
+
+    /// Does `work` for each call that is ready. In a sweep, a fault refuses only its own call.
+    fn each_ready(&mut self, work: impl Fn(&mut Ready) -> Result<()> + Sync) -> Result<()> {
+        let attempt = |call: &mut Call| {
+            let State::Ready(ready) = &mut call.state else { return Ok(()) };
+            work(ready).inspect_err(|fault| {
+                call.state = State::Refused(Refusal::Fault(format!("{fault:#}")));
+            })
+        };
+        let results =
+            parallel::map(self.calls.iter_mut().collect(), parallel::NETWORK_THREADS, attempt);
+        if self.is_sweep { Ok(()) } else { results.into_iter().collect() }
+    }
+}

@@ -1,0 +1,82 @@
+//! `pinhole approvals`, `approve` and `deny`.
+
+use std::io;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::options::Common;
+use super::output::{self, BOLD, DIM, say};
+use crate::store::{Ledger, Waiting};
+use crate::terminal;
+
+#[derive(clap::Args)]
+pub struct List {
+    /// Print a line of JSON for each
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Decision {
+    /// As `pinhole approvals` shows it
+    id: String,
+}
+
+impl List {
+    pub fn run(self, common: &Common) -> Result<bool> {
+        let all = Ledger::open(&*common.state()?)?.waiting_approvals()?;
+        if all.is_empty() && !self.json {
+            say!("No request is waiting.")?;
+        }
+        for waiting in &all {
+            if self.json {
+                let Waiting { id, caller, asked, proposal } = waiting;
+                let mut line = json!({"id": id, "caller": caller, "asked": asked.to_string()});
+                for (key, value) in json!(proposal).as_object().into_iter().flatten() {
+                    line[key] = value.clone();
+                }
+                output::data(line)?;
+            } else {
+                show(waiting)?;
+            }
+        }
+        Ok(true)
+    }
+}
+
+impl Decision {
+    pub fn approve(self, common: &Common) -> Result<bool> {
+        let approved = Ledger::open(&*common.state()?)?.approve(&self.id)?;
+        show(&approved)?;
+        say!("Approved. It runs once, when {} sends it again within a day.", approved.caller)?;
+        Ok(true)
+    }
+
+    pub fn deny(self, common: &Common) -> Result<bool> {
+        show(&Ledger::open(&*common.state()?)?.deny(&self.id)?)?;
+        say!("Denied.")?;
+        Ok(true)
+    }
+}
+
+/// Shows all that would run. The caller wrote most of it, so each line of a script or prompt stands
+/// behind a bar, where it cannot pass for one of Pinhole's.
+pub fn show(Waiting { id, caller, asked, proposal }: &Waiting) -> io::Result<()> {
+    let (repo, bits) = (&proposal.repo, proposal.bits);
+    say!("{BOLD}{id}{BOLD:#}: {caller} asks {repo}, for {bits} bits {DIM}({asked:.0}){DIM:#}")?;
+    let members = proposal.request.as_object().into_iter().flatten();
+    let mut text = proposal.text.as_deref();
+    for (key, value) in members.filter(|(key, _)| !["privateRepo", "repos"].contains(&key.as_str()))
+    {
+        match (key.as_str(), value) {
+            ("script" | "prompt", Value::String(own)) => text = Some(own),
+            _ => say!("  {key}: {}", terminal::clean_json(&value.to_string()))?,
+        }
+    }
+    // Python ends a line at a carriage return too, so code could hide behind a comment that has one.
+    for line in text.unwrap_or_default().lines().flat_map(|line| line.split('\r')) {
+        say!("  {DIM}│{DIM:#} {line}")?;
+    }
+    say!()
+}

@@ -1,0 +1,39 @@
+//! Which names have meant the same repository, or the same caller, so that a rename refills nothing.
+//!
+//! An *identity* is whatever outlasts a name, such as GitHub's ID of a repository or a caller's
+//! credential. Names that have ever shared one are counted together for good.
+
+use anyhow::Result;
+
+use super::{Ledger, View};
+
+/// A caller's name as [`Ledger::link`] takes it. No repository's name has a space.
+pub fn caller_name(name: &str) -> String {
+    format!("caller {name}")
+}
+
+impl Ledger {
+    /// Records each name beside an identity that it has now.
+    pub fn link(&mut self, pairs: impl IntoIterator<Item = (String, String)>) -> Result<()> {
+        self.transact(|connection| {
+            let sql = "INSERT OR IGNORE INTO identities (name, identity) VALUES (?, ?)";
+            let mut insert = connection.prepare(sql)?;
+            Ok(pairs.into_iter().try_for_each(|pair| insert.execute(pair).map(drop))?)
+        })
+    }
+}
+
+impl View<'_> {
+    /// `name` first, and then every name that is linked to it.
+    pub(super) fn all_names(self, name: &str) -> Result<Vec<String>> {
+        let sql = "WITH RECURSIVE same (name) AS (
+                       SELECT ?1
+                       UNION SELECT other.name FROM same
+                           JOIN identities own ON own.name = same.name
+                           JOIN identities other ON other.identity = own.identity
+                   ) SELECT name FROM same";
+        let mut query = self.connection.prepare_cached(sql)?;
+        let names = query.query_map([name], |row| row.get(0))?;
+        Ok(names.collect::<Result<_, _>>()?)
+    }
+}
