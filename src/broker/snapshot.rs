@@ -1,6 +1,6 @@
 //! Which snapshot a call sees. A run keeps each repository at the commit that it first used.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::Run;
 use crate::disclosure::Sensitivity;
@@ -34,9 +34,26 @@ impl Run {
     pub(super) fn snapshot(&self, repo: &RepoName) -> Result<Snapshot> {
         let contents = &self.listed(repo)?.contents;
         let staged = self
-            .commit(repo, contents)
+            .check_submodules(contents)
+            .and_then(|()| self.commit(repo, contents))
             .and_then(|commit| self.broker.staging.at(repo, contents, &commit));
         staged.with_context(|| format!("cannot stage {repo}"))
+    }
+
+    /// A workflow may not list a metered repository as a submodule, but an earlier workflow may
+    /// have made one metered for the rest of this run.
+    fn check_submodules(&self, contents: &Contents) -> Result<()> {
+        for name in &contents.submodules {
+            let unmetered = Repo::from(Sensitivity::Public);
+            let held = lock(&self.broker.ledger).view(&self.id).account(name, &unmetered)?;
+            ensure!(
+                !held.sensitivity.is_metered(),
+                "{name} is {} in run {}, so it cannot be filled in as a submodule",
+                held.sensitivity,
+                self.id
+            );
+        }
+        Ok(())
     }
 
     fn commit(&self, repo: &RepoName, contents: &Contents) -> Result<String> {

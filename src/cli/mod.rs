@@ -10,6 +10,7 @@ mod bundle;
 mod call;
 mod check;
 mod choices;
+mod clean;
 mod demo;
 mod doctor;
 mod init;
@@ -69,7 +70,7 @@ enum Command {
     /// Prepare snapshots and root file systems ahead of the first call
     Stage(stage::Args),
     /// Remove snapshots and root file systems, but never the ledger or the private log
-    Clean,
+    Clean(clean::Args),
     /// Make one metered call, and print the reply
     Call(call::Args),
     /// Try a call as the operator: no charge or waiting, with standard error and the cause
@@ -145,7 +146,7 @@ fn run(command: Command, common: &Common) -> Result<ExitCode> {
         Command::Check(args) => args.run(common)?,
         Command::Quote(args) => args.run()?,
         Command::Stage(args) => args.run(common)?,
-        Command::Clean => common.state()?.clean().map(|()| true)?,
+        Command::Clean(args) => args.run(common)?,
         Command::Call(args) => args.run(common)?,
         Command::Try(args) => args.run(common)?,
         Command::Sweep(args) => args.run(common)?,

@@ -1,5 +1,6 @@
 //! Options that every command takes.
 
+use std::collections::HashSet;
 use std::env::{self, VarError};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -99,7 +100,10 @@ impl Common {
 
     fn load_with(&self, load: impl Fn(&Catalog, &Path) -> Result<Workflow>) -> Result<Workflow> {
         let workflow = load(&self.catalog(), self.workflow_file()?)?;
-        for (repo, _) in self.source.iter().filter(|(repo, _)| workflow.repo(repo).is_none()) {
+        let listed = workflow.entries.iter().flat_map(|entry| &entry.repos);
+        let known: HashSet<_> =
+            listed.flat_map(|(name, repo)| repo.contents.submodules.iter().chain([name])).collect();
+        for (repo, _) in self.source.iter().filter(|(repo, _)| !known.contains(repo)) {
             tracing::warn!("--source names {repo}, which is not in {}", workflow.name);
         }
         Ok(workflow)

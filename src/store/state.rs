@@ -84,7 +84,8 @@ impl State {
         let mut tries = 0..100;
         while self.marker.try_lock().is_err() {
             if tries.next().is_none() {
-                bail!("another pinhole is using {}; stop it first", self.root.display());
+                let root = self.root.display();
+                bail!("another pinhole is using {root}; stop it first, or run `clean --unused`");
             }
             std::thread::sleep(Duration::from_millis(10));
         }

@@ -92,3 +92,9 @@ fn only_the_command_line_uses_clap_or_runs_a_trial() {
         assert!(module == "launch" || !code.contains("Trial"), "{file}");
     }
 }
+
+#[test]
+fn git_is_started_in_one_place() {
+    let starts = sources().into_iter().filter(|(.., code)| code.contains(r#"Command::new("git")"#));
+    assert_eq!(Vec::from_iter(starts.map(|(_, file, _)| file)), ["git/mod.rs"]);
+}

@@ -4,8 +4,9 @@ use std::fs::{self, File};
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
-use crate::support::{TRUE, World};
-use crate::{REPO, add, ask, world};
+use crate::support::mcp::Piped;
+use crate::support::{TRUE, World, boolean, request};
+use crate::{REPO, add, ask, staged, world};
 
 /// The folder of each of the repository's snapshots in the state directory.
 fn snapshots(world: &World) -> Vec<PathBuf> {
@@ -50,4 +51,51 @@ fn a_run_keeps_its_snapshot_of_a_plain_folder_which_could_not_be_staged_again() 
         assert_eq!(snapshots(&world).len(), 2);
     }
     ask(&world, &["call"], "sh('cat version') == '0'").is(0, TRUE);
+}
+
+/// `clean --unused` would also remove the root file systems that other tests share.
+fn give_it_roots_of_its_own(world: &World) {
+    fs::remove_file(world.path("state/rootfs")).unwrap();
+}
+
+/// Makes it long ago that any run made a call.
+fn let_the_runs_end(world: &World) {
+    let ledger = rusqlite::Connection::open(world.path("state/ledger.db")).unwrap();
+    ledger.execute("UPDATE runs SET last_used = 0", []).unwrap();
+}
+
+#[test]
+fn clean_unused_works_beside_a_live_server() {
+    let (world, repo) = world("");
+    give_it_roots_of_its_own(&world);
+    let script = "import os\nprint(str(not os.path.exists('repo/version')).lower())";
+    let is_first = request(REPO, boolean(), script);
+    let mut server = Piped::start(world.pinhole(&["serve"]));
+    assert_eq!(server.tool("enclave_run_script", &is_first)["result"], true);
+    for run in ["second", "third"] {
+        add(&repo, "version", run);
+        ask(&world, &["call", "--run", run], "True").is(0, TRUE);
+    }
+    world.run(&["clean"]).is(2, "").says("clean --unused");
+    world.run(&["clean", "--unused"]).succeeds().says("removed: 0");
+
+    let_the_runs_end(&world);
+    world.run(&["clean", "--unused"]).succeeds().says("removed: 1");
+    assert_eq!(snapshots(&world).len(), 2, "the server's, and the newest");
+    // Without the source, the server can answer only from the snapshot that it had.
+    fs::remove_dir_all(repo).unwrap();
+    assert_eq!(server.tool("enclave_run_script", &is_first)["result"], true);
+    server.disconnect();
+}
+
+#[test]
+fn clean_unused_reaches_a_volume_and_plain_clean_does_not() {
+    let (world, _) = world("");
+    give_it_roots_of_its_own(&world);
+    let tree = staged(&world);
+    fs::remove_file(world.path("volume").join(REPO).join(".newest")).unwrap();
+    world.run(&["clean", "--snapshots", "../volume"]).succeeds().says("only --unused");
+    assert!(tree.exists());
+    world.run(&["clean", "--unused", "--snapshots", "../volume"]).succeeds();
+    assert!(!tree.exists());
 }

@@ -1,8 +1,8 @@
 use std::fs;
 use std::path::Path;
 
-use crate::support::git;
-use crate::{REPO, add, count_packs, files, stage, staged, url, world};
+use crate::support::{TRUE, World, boolean, git, request};
+use crate::{REPO, add, ask, count_packs, files, set_keys, stage, staged, url, world};
 
 /// Commits the present commit of `inner` as a submodule of `outer`, which says that it is at `url`.
 fn link(outer: &Path, path: &str, inner: &Path, url: &str) {
@@ -29,7 +29,9 @@ fn only_listed_submodules_are_fetched_and_from_their_own_source() {
     add(&lib, "later", "");
 
     let packs = count_packs(&world);
-    stage(&world).succeeds().says("does not list").says("acme/absent is not a submodule");
+    let ran = stage(&world);
+    ran.succeeds().says("does not list").says("acme/absent is not a submodule");
+    assert!(!ran.says("--source names acme/other").stderr.contains("--source names acme/lib"));
     assert_eq!(packs(), 2);
     let tree = staged(&world);
     assert_eq!(
@@ -62,4 +64,16 @@ fn a_metered_or_sealed_repository_is_never_filled_in() {
         stage(&world).is(2, "").says("remove it from `submodules`");
         assert_eq!(files(&world.path("volume")), [""; 0]);
     }
+}
+
+#[test]
+fn a_repository_that_is_metered_in_the_run_is_not_filled_in_by_a_later_workflow() {
+    let mut world = World::new(&[("acme/lib", "confidential")], "");
+    let (repo, lib) = (world.repo(REPO, &[]), world.path("repos/acme/lib"));
+    link(&repo, "lib", &lib, "../lib");
+    world.call(&[], &request("acme/lib", boolean(), "print('true')")).is(0, TRUE);
+    set_keys(&world, "submodules: [acme/lib]");
+    let is_filled = "os.path.exists('lib/README.md')";
+    ask(&world, &["call"], is_filled).is(2, "").says("acme/lib is confidential in run default");
+    ask(&world, &["call", "--run", "next"], is_filled).is(0, TRUE);
 }
