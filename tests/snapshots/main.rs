@@ -9,6 +9,7 @@ mod damage;
 mod git_server;
 mod history;
 mod lfs;
+mod service;
 mod sources;
 mod submodules;
 mod tokens;
