@@ -6,12 +6,10 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::bundle::ARGUMENTS;
 use crate::disclosure::MAX_REQUEST_BYTES;
 use crate::input;
 use crate::values::{Engine, Profile};
-
-/// Where an enclave has the arguments of a named question.
-const ARGUMENTS: &str = "/query/arguments.json";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]

@@ -1,9 +1,9 @@
 //! Runs one enclave: builds its container, reads its output, destroys it, and validates the output.
 //!
 //! It guarantees that the enclave's processes are dead and its cgroup is removed before a verdict
-//! is returned, and that the output leaves only through the validator. It relies on the bundle for
-//! what the container may do, and on its caller for a root file system that no other enclave is
-//! using.
+//! is returned, and that the output leaves only through the validator, unless the caller sets
+//! `show_stderr` or `transcript`. It relies on the bundle for what the container may do, and on its
+//! caller for a root file system that no other enclave is using.
 
 use std::fs::File;
 use std::io::{self, PipeReader, Read};

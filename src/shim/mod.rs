@@ -6,9 +6,10 @@
 //! to run: a script, an agent's engine, or the primary agent.
 //!
 //! It guarantees that a workload runs fully confined or not at all, and that all it reports of an
-//! enclave is a validated answer or the cause of a failure. It relies on the kernel, on
-//! libcontainer, and on its caller to charge for the answer and to delay it until a mark. It has a
-//! single thread until the container is built, because building one takes a fork.
+//! enclave is a validated answer or the cause of a failure, unless its caller asks for more, as a
+//! trial or a rehearsal does. It relies on the kernel, on libcontainer, and on its caller to charge
+//! for the answer and to delay it until a mark. It has a single thread until the container is
+//! built, because building one takes a fork.
 
 pub mod cgroup;
 mod confine;

@@ -8,6 +8,7 @@ mod faults;
 mod inside;
 mod issues;
 mod keys;
+mod questions;
 mod wires;
 
 use serde_json::json;
