@@ -1,4 +1,7 @@
-//! A workflow's front matter, as typed policy.
+//! Reads a workflow file, in which the operator says what may be asked, into typed settings.
+//!
+//! Guarantees that under `enclaves`, `questions` and `service` every key is understood or refused,
+//! so that no restriction there is lost to a typo. Relies on `serde-saphyr` to parse the YAML.
 
 #![forbid(unsafe_code)]
 
@@ -82,6 +85,9 @@ impl Workflow {
                 "expected YAML with an `enclaves` list; in Markdown, put it between two `---` lines",
             )
         })?;
+        for key in ["enclaves", "questions", "service"] {
+            root.read(key, yaml::Node::check_encoding)?;
+        }
         let entries = enclaves::read(root)?;
         let questions = root.read("questions", |node| questions::read(node, &entries, folder))?;
         let questions = questions.unwrap_or_default();

@@ -157,3 +157,19 @@ fn a_fix_is_never_a_far_guess() {
     assert!(error("{agent: {}, model: m}").ends_with("indent it more"));
     assert!(!error("{script: {}, repos: [{repo: a/b, sensitivity: restricted}]}").contains("mean"));
 }
+
+#[test]
+fn a_file_that_was_saved_or_pasted_badly_is_told_why() {
+    let folder = tempfile::tempdir().unwrap();
+    let load = |comment: &[u8], about: &[u8]| {
+        let entry = b"\nenclaves:\n- script:\n  repos:\n  - repo: a/b\n    sensitivity: public\n    about: ";
+        let file = folder.path().join("w.yml");
+        std::fs::write(&file, [comment, entry, about].concat()).unwrap();
+        Workflow::load(&file).map_err(|error| error.to_string())
+    };
+    let workflow = load(b"# caf\xe9", "café".as_bytes()).unwrap();
+    assert_eq!(workflow.repos()[0].about.as_deref(), Some("café"));
+    assert!(load(b"", b"caf\xe9").unwrap_err().contains(":7:12: this text is not UTF-8"));
+    assert!(load(b"", b"").unwrap_err().contains("there is none"));
+    assert!(load(b"```yaml", b"a\n```").unwrap_err().contains("remove the ``` lines"));
+}
