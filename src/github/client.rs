@@ -18,7 +18,7 @@ use super::{Server, Token};
 use crate::values::RepoName;
 
 const TIMEOUT: Duration = Duration::from_secs(60);
-/// Room for a page of a hundred of the longest comments.
+/// Enough for a page of a hundred comments, each as long as GitHub allows.
 const MAX_RESPONSE_BYTES: usize = 32 << 20;
 
 /// Keeps no connection open, so its clones may be used from different runtimes.
@@ -38,7 +38,7 @@ pub struct Page<T> {
     pub pause: Option<Duration>,
 }
 
-/// No message repeats a part of the request.
+/// No message of ours quotes the request, which an enclave may have written.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("a path or ref may have no `.`, `..` or empty part, and no `\\` or control character")]
@@ -59,7 +59,7 @@ pub enum Error {
 }
 
 impl Client {
-    /// For the API of [`Server::new`].
+    /// A client for the API at `api_url`, or else for that of the [`Server`] in the environment.
     pub fn new(api_url: Option<&Url>, token: Token) -> anyhow::Result<Self> {
         let api = Server::new(api_url).api()?;
         let token = token.find(&site(&api));
@@ -160,7 +160,8 @@ impl Error {
         }
     }
 
-    /// Whether the request may have been carried out all the same, or may succeed another time.
+    /// Whether GitHub or the network failed, as opposed to GitHub refusing the request. After such
+    /// a fault, a write may or may not have been carried out.
     pub fn is_fault(&self) -> bool {
         match self {
             Self::Status { status, .. } => status.is_server_error(),
@@ -184,7 +185,7 @@ fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     headers.get(name)?.to_str().ok()
 }
 
-/// How long GitHub asks for silence.
+/// How long the rate-limit headers say to wait before the next request.
 fn pause(headers: &HeaderMap) -> Option<Duration> {
     let number = |name| header(headers, name)?.parse::<u64>().ok();
     let now = jiff::Timestamp::now().as_second().unsigned_abs();

@@ -1,4 +1,4 @@
-//! `get_file_contents`.
+//! The `get_file_contents` tool, which reads a file or lists a folder.
 
 use anyhow::{Context, Result, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -69,12 +69,14 @@ pub async fn get(reading: &mut Reading<'_>, get: Get) -> Result<Value> {
     }
 }
 
-/// Spells `name` so that GitHub can take it for nothing but what was checked here.
+/// Checks that a branch, tag or commit may be read. Returns its full name, which GitHub cannot
+/// resolve to anything else.
 async fn resolve(reading: &mut Reading<'_>, name: &str) -> Result<String> {
     let repository = &reading.repository;
     if is_commit_id(name) {
         let request = Comparison::request(&repository.full_name, &repository.default_branch, name);
-        // One message for every failure, which would otherwise tell whether a fork has the commit.
+        // Every failure gets the same message. Different ones would tell the agent whether a fork
+        // has the commit.
         let comparison = reading.client.send::<Comparison>(&request).await;
         ensure!(
             comparison.is_ok_and(|page| page.value.is_on_branch()),

@@ -1,9 +1,10 @@
-//! How far something on GitHub is trusted, by who could have written it.
+//! Integrity is how far something on GitHub is trusted, judged by who could have written it. The
+//! workflow's `min-integrity` hides from an agent whatever is below a level.
 
 use super::repository::Repository;
 use crate::workflow::Integrity;
 
-/// Of an issue or a comment, given its `author_association`.
+/// The integrity of an issue or a comment, given its `author_association`.
 pub fn of_author(repository: &Repository, association: Option<&str>) -> Integrity {
     match association {
         _ if repository.private => Integrity::Approved,
@@ -13,7 +14,7 @@ pub fn of_author(repository: &Repository, association: Option<&str>) -> Integrit
     }
 }
 
-/// Of the files at a fully qualified ref that exists.
+/// The integrity of the files at an existing ref, given by its full name.
 pub fn of_ref(repository: &Repository, name: &str) -> Integrity {
     if name.strip_prefix("refs/heads/") == Some(&repository.default_branch) {
         Integrity::Merged

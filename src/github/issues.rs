@@ -1,4 +1,4 @@
-//! `list_issues` and `issue_read`.
+//! The `list_issues` and `issue_read` tools.
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -9,9 +9,9 @@ use super::integrity;
 use super::reads::Reading;
 use super::request::Cursor;
 
-/// The bodies of one result together. The longest that GitHub takes fits on its own.
+/// The limit on all bodies in one result together. It is also the longest body that GitHub accepts.
 const MAX_BODY_CHARS: usize = 65536;
-/// Pages that one call reads in search of issues that it may show.
+/// The most pages that one call reads while it looks for issues that it may show.
 const MAX_PAGES: usize = 10;
 
 #[derive(Deserialize)]
@@ -44,7 +44,8 @@ enum Method {
     GetLabels,
 }
 
-/// An issue or a comment. Only these fields pass: others can describe another repository.
+/// An issue or a comment. Only these fields reach the agent, since others can describe another
+/// repository.
 #[derive(Deserialize, Serialize)]
 struct Item {
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -127,7 +128,8 @@ pub async fn list(reading: &mut Reading<'_>, list: List) -> Result<Value> {
         request = request.query("since", format!("{time:.0}"));
     }
     let wanted = page_size(list.per_page)?;
-    // Our cursor is GitHub's, after a count of the items already taken from that page.
+    // The agent's cursor is the number of items already taken from a page, a colon, and GitHub's
+    // cursor for that page.
     let after = list.after.filter(|after| !after.is_empty()).unwrap_or_else(|| "0:".into());
     let (mut skip, mut cursor) = (after.split_once(':'))
         .and_then(|(skip, query)| Some((skip.parse().ok()?, Some(Cursor::parse(query)))))
@@ -162,7 +164,7 @@ pub async fn read(reading: &mut Reading<'_>, read: Read) -> Result<Value> {
             ensure!(issue.passes(reading), integrity::withheld("the issue is", reading.minimum));
             Ok(bounded(vec![issue])[0].take())
         }
-        // Labels are the maintainers' words, whoever wrote the issue.
+        // Only maintainers can set labels, so they may be shown whoever wrote the issue.
         Method::GetLabels => Ok(json!({"labels": issue.labels})),
         Method::GetComments => {
             let number = read.page.unwrap_or(1).max(1);
@@ -174,7 +176,8 @@ pub async fn read(reading: &mut Reading<'_>, read: Read) -> Result<Value> {
             let paging = json!({"nextPage": page.next.map(|_| u64::from(number) + 1)});
             Ok(listing(reading, paging, "comments", page.value))
         }
-        // An issue has at most a hundred. Smaller pages would count those of other repositories.
+        // One page holds all sub-issues, of which there are at most a hundred. The sizes of smaller
+        // pages would show how many are in other repositories.
         Method::GetSubIssues => {
             let request = reading.request(&format!("{path}/sub_issues")).query("per_page", 100);
             let mut issues: Vec<Item> = reading.client.send(&request).await?.value;

@@ -18,7 +18,7 @@ const MAX_PAGES: usize = 1000;
 pub struct Paced {
     pub client: Client,
     runtime: Runtime,
-    /// When GitHub last asked for silence, and for how long.
+    /// When GitHub last told this client to wait, and for how long.
     pause: (Instant, Duration),
     last_write: Option<Instant>,
 }

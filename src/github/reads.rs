@@ -1,4 +1,9 @@
-//! The read tools, under the names and arguments of GitHub's own MCP server.
+//! The tools with which an agent reads GitHub, under the names and arguments of GitHub's own MCP
+//! server.
+//!
+//! Guarantees that a call reads only a repository in its policy, and shows nothing below
+//! `min-integrity`. Relies on [`Request`] to stay inside that repository, and on the client to
+//! follow no redirect.
 
 use anyhow::{Context, Result, anyhow, ensure};
 use futures::future::BoxFuture;
@@ -21,7 +26,7 @@ pub struct Reads {
     recorder: Recorder,
 }
 
-/// One call, in the one repository that it may see.
+/// The state of one tool call, which reads a single repository.
 pub(super) struct Reading<'a> {
     pub client: &'a Client,
     pub repository: Repository,
@@ -44,7 +49,8 @@ impl Reads {
         self.policy.repos.iter().map(RepoName::as_str).collect::<Vec<_>>().join(", ")
     }
 
-    /// `log` gains only what the workflow or GitHub chose: the caller may be an enclave.
+    /// Writes to `log` only text that the workflow or GitHub chose. The caller may be an enclave,
+    /// whose own text must reach no log.
     async fn read(&self, name: &str, arguments: Value, log: &mut GithubRead) -> Result<Value> {
         let (name, tool) =
             self.offered().find(|(offered, _)| *offered == name).context("no such tool")?;
@@ -115,7 +121,7 @@ impl Reading<'_> {
         Request::get(&self.repository.full_name, path)
     }
 
-    /// Counts what it turns away.
+    /// Whether an item of this integrity may be shown. Those that may not are counted.
     pub fn admits(&mut self, integrity: Integrity) -> bool {
         self.withheld += usize::from(integrity < self.minimum);
         integrity >= self.minimum

@@ -12,7 +12,7 @@ pub struct Repository {
     pub default_branch: String,
 }
 
-/// Where a commit stands to a branch.
+/// GitHub's comparison of a commit with a branch.
 #[derive(Deserialize)]
 pub struct Comparison {
     status: String,

@@ -14,8 +14,8 @@ pub struct Request {
     query: Vec<(String, String)>,
 }
 
-/// A place in a list. It is all that is taken from a `Link` header, whose URL names the
-/// repository by number and so cannot be checked.
+/// Where a page of a list starts. Only this is taken from a `Link` header: its URL names the
+/// repository by number, so following it could lead to any repository.
 #[derive(Clone, Debug, Default)]
 pub struct Cursor(Vec<(String, String)>);
 
@@ -48,7 +48,8 @@ impl Request {
         Self { query: [&self.query[..], &cursor.0].concat(), ..self.clone() }
     }
 
-    /// `None` if any reader of the URL might resolve it to a place above the path.
+    /// `None` if the path has a part, such as `..`, that a server or a proxy might resolve to
+    /// another place.
     pub(super) fn url(&self, api: &Url) -> Option<Url> {
         let plain = |part: &str| {
             !matches!(part, "" | "." | "..")

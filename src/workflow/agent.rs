@@ -17,7 +17,7 @@ pub struct Agent {
     pub model: String,
     pub engine: Engine,
     pub profile: Profile,
-    /// Per call.
+    /// The most model requests in one call.
     pub max_model_requests: u64,
     /// Output tokens per model request.
     pub max_model_tokens: Option<u64>,

@@ -66,7 +66,7 @@ impl Argument {
         }
     }
 
-    /// As the workflow has it.
+    /// The argument's type, as it is written in a workflow.
     pub fn to_json(&self) -> Value {
         match self {
             Self::Finite(schema) => schema.written().clone(),
@@ -86,7 +86,8 @@ impl Argument {
 impl Pattern {
     fn read(node: &Node) -> Result<Self> {
         let written = node.text()?.to_owned();
-        // By itself first, since a stray `)` could otherwise close the group and shed an anchor.
+        // The pattern is compiled alone first. With a stray `)`, it could otherwise close our
+        // group, and match without the anchors.
         let whole = Regex::new(&written).and_then(|_| Regex::new(&format!(r"\A(?:{written})\z")));
         let whole = whole.map_err(|error| {
             let error = error.to_string();

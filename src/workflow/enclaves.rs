@@ -17,7 +17,7 @@ const MAX_TASK_BYTES: u64 = 65536;
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Entry {
-    /// With what `patterns` match, once they have been expanded.
+    /// The exact names, and after expansion also the repositories that `patterns` match.
     #[serde(serialize_with = "sensitivities")]
     pub repos: IndexMap<RepoName, Repo>,
     #[serde(skip)]

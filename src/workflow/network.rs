@@ -24,7 +24,8 @@ impl Network {
         for key in ["allowed", "blocked"] {
             for entry in map.read(key, Node::list)?.unwrap_or_default() {
                 let written = entry.text()?;
-                // A scheme narrows an entry. To drop it would allow more, but only blocks more.
+                // Pinhole cannot limit an entry to one scheme. Ignoring the scheme is safe under
+                // `blocked`, but under `allowed` it would allow more than was written.
                 let (scheme, name) = written.split_once("://").unwrap_or(("", written));
                 match (key, host(name.strip_prefix("*.").unwrap_or(name))) {
                     ("allowed", Some(Host::Domain(name))) if is_one_word(&name) => {
@@ -68,7 +69,7 @@ impl Network {
     }
 }
 
-/// Such as an ecosystem's name, or a top-level domain.
+/// Whether the name is no ordinary domain, such as an ecosystem's name or a top-level domain.
 fn is_one_word(name: &str) -> bool {
     !name.contains('.') && name != "localhost"
 }

@@ -9,7 +9,7 @@ use crate::values::RepoName;
 #[derive(Default)]
 pub struct Primary {
     pub network: Network,
-    /// Metered repositories are still in it.
+    /// This still lists metered repositories, which `run` removes.
     pub github: Option<GithubReads>,
     pub servers: Vec<McpServer>,
     /// What was asked for and opens nothing, each with the key that it is under.

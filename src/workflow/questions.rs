@@ -12,7 +12,7 @@ use crate::disclosure::json::excerpt;
 use crate::disclosure::{Kind, MAX_REQUEST_BYTES, Schema};
 use crate::input;
 
-/// Of all the arguments of one request together, as JSON.
+/// The limit on all the arguments of one request together, as JSON.
 const MAX_ARGUMENT_BYTES: usize = 65536;
 
 #[derive(Clone, Debug)]

@@ -2,7 +2,8 @@
 
 pub use crate::terminal::is_invisible;
 
-/// England, Scotland and Wales: the only honest use of tag characters.
+/// The flags of England, Scotland and Wales, which are the only ordinary use of Unicode's invisible
+/// tag characters.
 const FLAGS: [&str; 3] = [
     "\u{1f3f4}\u{e0067}\u{e0062}\u{e0065}\u{e006e}\u{e0067}\u{e007f}",
     "\u{1f3f4}\u{e0067}\u{e0062}\u{e0073}\u{e0063}\u{e0074}\u{e007f}",

@@ -1,4 +1,5 @@
-//! Tells code from the rest. Code is left alone only where GitHub is sure to see code too.
+//! Finds the text that is not code. Code is not cleaned, so a part counts as code only where
+//! GitHub's parser is sure to agree with ours.
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -9,7 +10,7 @@ use super::dispute::{self, is_table_rule};
 use super::markup::Markup;
 use super::parser;
 
-/// GitHub's parser takes no longer run of backticks for the start of a span.
+/// In GitHub's parser, a run of more backticks than this does not start a code span.
 const MAX_BACKTICKS: usize = 80;
 
 /// Text that is not code, within one run of lines that has no blank one.
@@ -20,7 +21,7 @@ pub struct Stretch {
 }
 
 pub fn outside(text: &str) -> Vec<Stretch> {
-    let (mut blocks, mut spans, mut sound) = (Vec::new(), Vec::new(), HashSet::new());
+    let (mut blocks, mut spans, mut agreed) = (Vec::new(), Vec::new(), HashSet::new());
     for (event, range) in parser(text) {
         match event {
             Event::Start(Tag::CodeBlock(kind))
@@ -28,13 +29,13 @@ pub fn outside(text: &str) -> Vec<Stretch> {
             {
                 blocks.push(range);
             }
-            Event::Start(Tag::TableHead) => _ = sound.insert(range.end),
-            Event::Start(Tag::TableRow) | Event::Rule => _ = sound.insert(range.start),
+            Event::Start(Tag::TableHead) => _ = agreed.insert(range.end),
+            Event::Start(Tag::TableRow) | Event::Rule => _ = agreed.insert(range.start),
             Event::Code(_) => spans.push(range),
             _ => {}
         }
     }
-    let disputed = dispute::find(text, &blocks, &sound);
+    let disputed = dispute::find(text, &blocks, &agreed);
     let next_dispute = |at: usize| {
         let next = disputed.get(disputed.partition_point(|dispute| dispute.end <= at));
         next.map_or(text.len(), |dispute| dispute.start)
@@ -53,7 +54,8 @@ pub fn outside(text: &str) -> Vec<Stretch> {
             let may_be_table = text[lines.clone()].lines().any(is_table_rule);
             let (mut from, mut certain) = (lines.start, true);
             while let Some(span) = spans.next_if(|span| span.start < lines.end) {
-                // Once the backticks may pair up differently, they may for all that follow.
+                // If GitHub might pair one span's backticks differently, the same goes for every
+                // later span of the paragraph.
                 certain = certain
                     && is_certain(&text[from..span.start], &text[span.clone()], may_be_table);
                 if certain {
@@ -68,7 +70,7 @@ pub fn outside(text: &str) -> Vec<Stretch> {
     stretches
 }
 
-/// GitHub draws some blocks, and a drawing can hold a link or an image.
+/// GitHub renders some code blocks as diagrams or formulas, which can hold a link or an image.
 fn is_drawn_with_links(kind: &CodeBlockKind, block: &str) -> bool {
     let CodeBlockKind::Fenced(info) = kind else { return false };
     let language = info.split_whitespace().next().unwrap_or_default().to_ascii_lowercase();
@@ -88,13 +90,14 @@ fn paragraphs(text: &str, within: Range<usize>) -> Vec<Range<usize>> {
     paragraphs
 }
 
-/// `before` is the text since the last span.
+/// Whether GitHub is sure to see `span` as code too. `before` is the text since the last span.
 fn is_certain(before: &str, span: &str, may_be_table: bool) -> bool {
     // A bare URL runs to the next space, and takes a backtick with it.
     let word = before.rsplit([' ', '\t', '\n']).next().unwrap_or_default();
     let in_url = word.contains("://") || word.contains("www.");
     let splits_cells = may_be_table && span.replace("\\|", "").contains('|');
-    // Parsers differ on which lines go on with a paragraph, but not if they start with a letter.
+    // Parsers differ on which lines continue a paragraph, but all agree on one that starts with a
+    // letter.
     let wraps_oddly = span
         .split('\n')
         .skip(1)

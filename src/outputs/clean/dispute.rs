@@ -5,14 +5,15 @@ use std::ops::Range;
 
 use super::markup::is_marker;
 
-/// The parts of `text` in which nothing is sure to be code, in order. `sound` holds the start of
-/// each line that both take for a part of a table or for a horizontal rule.
-pub fn find(text: &str, blocks: &[Range<usize>], sound: &HashSet<usize>) -> Vec<Range<usize>> {
+/// The parts of `text` in which nothing is sure to be code, in order. `agreed` holds the start of
+/// each line that both parsers take for a table row or a horizontal rule.
+pub fn find(text: &str, blocks: &[Range<usize>], agreed: &HashSet<usize>) -> Vec<Range<usize>> {
     let mut disputed = Vec::new();
     let mut blocks = blocks.iter().peekable();
     let (mut start, mut since, mut after_blank) = (0, None, false);
     for line in text.split_inclusive('\n') {
-        // Such a line ends every list and quote, so the parsers meet again.
+        // An unindented line after a blank one ends every list and quote, so from here the parsers
+        // agree again.
         if after_blank && !line.starts_with(char::is_whitespace) {
             disputed.extend(since.take().map(|since| since..start));
         }
@@ -22,11 +23,11 @@ pub fn find(text: &str, blocks: &[Range<usize>], sound: &HashSet<usize>) -> Vec<
             |at| text[at..].starts_with(['`', '~']) && (at == 0 || text[..at].ends_with('\n'));
         let is_odd = match block {
             Some(block) => is_tabbed_quote(line) && !is_outermost(block.start),
-            None if sound.contains(&start) => is_tabbed_quote(line),
+            None if agreed.contains(&start) => is_tabbed_quote(line),
             None => is_tabbed_quote(line) || is_stray_rule(line) || is_empty_item(line),
         };
         since = since.or(is_odd.then_some(start));
-        // If they may differ over whether a fence is open, they may to the end.
+        // Once they may differ over whether a code fence is open, the rest of the text is in doubt.
         if since.is_some() && ((is_odd && block.is_some()) || is_fence(line)) {
             break;
         }

@@ -8,7 +8,8 @@ use super::characters::is_invisible;
 use super::{parser, strip_prefix_in_any_case, urls};
 
 const BLOCK_TAGS: [&str; 2] = ["details", "summary"];
-/// Parsers differ over a line that starts with one of these, so they may only stand within one.
+/// Parsers differ over a line that starts with one of these tags, so they are allowed only later in
+/// a line.
 const INLINE_TAGS: [&str; 7] = ["b", "i", "em", "strong", "kbd", "br", "br/"];
 
 /// What is known of the lines around a place.

@@ -19,9 +19,10 @@ mod urls;
 use std::ops::Range;
 
 const REDACTED: &str = "(redacted)";
-/// Ordinary text settles in two to four. The limit keeps the time linear for any text.
+/// Ordinary text stops changing after two to four rounds. The limit keeps the time linear for any
+/// text.
 const MAX_ROUNDS: usize = 12;
-/// To mask a shorter one would spoil ordinary words.
+/// Shorter secrets are not masked, since they would match ordinary words.
 const MIN_SECRET_BYTES: usize = 8;
 
 /// Whether a link may lead to a host.
@@ -45,12 +46,12 @@ impl Cleaner {
         let spellings = |secret: &str| [secret.to_owned(), secret.replace('_', "\\_")];
         let mut secrets: Vec<_> =
             secrets.filter(|secret| secret.len() >= MIN_SECRET_BYTES).flat_map(spellings).collect();
-        // One secret may hold another.
+        // The longest come first, since one secret may contain another.
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         Self { allows: Box::new(allows), secrets }
     }
 
-    /// `None` if the text does not settle.
+    /// Cleans Markdown. `None` if the text still changes after [`MAX_ROUNDS`].
     pub fn markdown(&self, text: &str) -> Option<String> {
         self.settle(text, |text| {
             structure::edit(text, &self.allows).unwrap_or_else(|| {
@@ -63,7 +64,7 @@ impl Cleaner {
         })
     }
 
-    /// One line that is not Markdown, and may become a commit's message.
+    /// Cleans a title, which is one line and not Markdown. It may become a commit's message.
     pub fn title(&self, text: &str) -> Option<String> {
         self.settle(text, |text| {
             let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
@@ -112,7 +113,8 @@ impl<'a> Edited<'a> {
     }
 }
 
-/// GitHub's footnotes are left out: they hide text and change what is code, so they are undone.
+/// Footnotes are not parsed. On GitHub they hide text and change what counts as code, so cleaning
+/// escapes them.
 fn parser(text: &str) -> pulldown_cmark::OffsetIter<'_> {
     pulldown_cmark::Parser::new_ext(text, pulldown_cmark::Options::ENABLE_TABLES).into_offset_iter()
 }

@@ -7,14 +7,15 @@ use super::{Allows, Edited, REDACTED, strip_prefix_in_any_case};
 
 const CLOSING_KEYWORDS: [&str; 9] =
     ["close", "closes", "closed", "fix", "fixes", "fixed", "resolve", "resolves", "resolved"];
-/// It reads as `@`, and is none to GitHub or to the bots that search a comment's source.
+/// It looks like `@`, but is no mention to GitHub, or to the bots that search a comment's source.
 const FULLWIDTH_AT: &str = "\u{ff20}";
 
 /// What is known of the characters since the last space.
 #[derive(Default)]
 struct Word {
     is_url: bool,
-    /// GitHub may end a link or an entity inside it, after which an `@` starts afresh.
+    /// Whether GitHub might end a link or an entity inside the word, so that a later `@` is a
+    /// mention and not part of an address.
     may_split: bool,
 }
 
@@ -58,7 +59,7 @@ pub fn edit(edited: &mut Edited, stretch: Stretch, allows: &Allows) {
 fn escape(edited: &mut Edited, markup: Markup, at: usize) {
     let (before, rest) = edited.source.split_at(at);
     match rest.as_bytes() {
-        // In raw HTML a backslash escapes nothing, and an entity does.
+        // These two become entities, since a backslash escapes nothing in raw HTML.
         [b'<', ..] if markup.opens_tag(before, &rest[1..]) => {
             edited.replace(at - escaping(before)..at + 1, "&lt;");
         }
@@ -106,7 +107,7 @@ fn closed_issue(text: &str) -> Option<usize> {
     {
         next = after.trim_start_matches(is_gap);
     }
-    // The longest reference: a URL with an owner's and a repository's name.
+    // This is room for the longest reference: a URL with an owner's and a repository's name.
     let next = &next[..next.floor_char_boundary(256)];
     let path =
         next.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || "._-/:\\".contains(c));

@@ -46,7 +46,8 @@ pub fn edit(text: &str, allows: &Allows) -> Option<String> {
         }
         label_end = end;
     }
-    // A definition shows nowhere, so it may stay only for a link that does.
+    // A link definition is invisible and could hide text, so it stays only if a visible link uses
+    // it.
     for (label, definition) in events.reference_definitions().iter() {
         if !label.starts_with('^') && !needed_definitions.contains(&definition.span.start) {
             edits.push((definition.span.clone(), String::new()));
@@ -58,7 +59,8 @@ pub fn edit(text: &str, allows: &Allows) -> Option<String> {
     (!edits.is_empty()).then(|| edited.finish())
 }
 
-/// A relative link is not foreign: it may be `table[i](x)`, and is later shown as it was written.
+/// A relative link does not count, since it may be code such as `table[i](x)`. A later step escapes
+/// it, so that it shows as it was written.
 fn is_foreign(destination: &str, allows: &Allows) -> bool {
     let is_slash = |c| c == '/' || c == '\\';
     let names_host =
@@ -69,7 +71,8 @@ fn is_foreign(destination: &str, allows: &Allows) -> bool {
     }
 }
 
-/// One that is never closed stays, and is later made visible with all that it hid.
+/// A comment that is never closed is left here. A later step escapes it, which shows all that it
+/// hid.
 fn comments(text: &str, mut within: Range<usize>) -> impl Iterator<Item = Range<usize>> {
     std::iter::from_fn(move || {
         let start = within.start + text[within.clone()].find("<!--")?;

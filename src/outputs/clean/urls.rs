@@ -8,7 +8,8 @@ const TRAILING: [char; 11] = ['.', ',', ':', ';', '!', '?', '*', '_', '~', '\'',
 pub enum Verdict {
     /// Its host is allowed.
     Keep,
-    /// Likewise, but what follows would be read as more of the host unless a slash parts them.
+    /// Its host is allowed, but needs a slash after it, or what follows would be read as more of
+    /// the host.
     Close,
     Redact,
 }

@@ -20,7 +20,7 @@ use crate::disclosure::json::excerpt;
 
 pub struct Folder(File);
 
-/// What git can hold. Pipes, sockets and devices are passed over.
+/// The kinds of entry that git can store. Pipes, sockets and devices are skipped.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
     File,
@@ -33,7 +33,7 @@ impl Folder {
         File::open(path).map(Self).with_context(|| format!("cannot open {}", path.display()))
     }
 
-    /// The entries of `path`, of which there may be `most`.
+    /// The entries of `path`. More than `most` of them is an error.
     pub fn list(&self, path: &Path, most: usize) -> Result<Vec<(PathBuf, Kind)>> {
         let folder = self.below(path, OFlag::O_DIRECTORY)?;
         let mut names: Vec<OsString> = Vec::new();

@@ -1,7 +1,8 @@
 //! Which of the workspace's files belong in a commit.
 //!
-//! git judges the ignore rules, but in a mirror that has only the folders and those rules. The
-//! walk goes a level at a time, so it never enters an ignored folder.
+//! git applies the ignore rules, but is never run in the workspace. It runs in a private mirror
+//! that has only the workspace's folders and `.gitignore` files. The walk goes one level at a time,
+//! so it never enters an ignored folder.
 
 use std::collections::HashSet;
 use std::ffi::OsStr;
@@ -17,7 +18,7 @@ use crate::git::{self, Scratch};
 
 const MAX_DEPTH: usize = 64;
 const MAX_NEW_ENTRIES: usize = 100_000;
-/// Of all `.gitignore` files together.
+/// The limit on all `.gitignore` files together.
 const MAX_RULE_BYTES: u64 = 4 << 20;
 
 /// The files and links that `tree` has, and the others that are not ignored.

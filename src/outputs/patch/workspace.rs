@@ -72,7 +72,7 @@ impl Workspace {
         let mut excludes = global_excludes().unwrap_or_default();
         excludes.push(b'\n');
         excludes.extend(metadata(&root, "info/exclude").unwrap_or_default().bytes());
-        // If the workflow is named through a link, to change either would change it.
+        // If the workflow's path is a link, both the link and its target need protecting.
         let absolute = std::path::absolute(workflow)?;
         let beside = absolute.parent().zip(absolute.file_name());
         let beside = beside.and_then(|(folder, name)| Some(folder.canonicalize().ok()?.join(name)));
@@ -138,7 +138,7 @@ impl Workspace {
                 room -= (content.len() as u64).saturating_sub(size);
                 (if executable { "100755" } else { "100644" }, self.as_committed(before, content)?)
             };
-            // A patch shows a binary file only in compressed form, so this is the place to look.
+            // Secrets are looked for here, since a patch has a binary file only in compressed form.
             let held = |before| self.blob(before).map_or(0, |blob| count_secrets(&blob));
             let holds = count_secrets(&content);
             let gains_secret = holds > 0 && holds > before.map_or(0, held);
@@ -160,7 +160,8 @@ impl Workspace {
         self.base.run(&["cat-file", "blob", &entry.id], b"")
     }
 
-    /// Attributes are not read, so text that a checkout gave CRLF endings is told by its blob.
+    /// Undoes the CRLF endings that a checkout may have given a text file. `.gitattributes` is not
+    /// read, so the sign of that is a committed version without any CR.
     fn as_committed(&self, before: Option<&Entry>, content: Vec<u8>) -> Result<Vec<u8>> {
         let is_dos_text =
             || content.windows(2).any(|pair| pair == b"\r\n") && !content.contains(&0);
@@ -228,7 +229,8 @@ fn copy_tree(root: &Folder, path: &Path, commit: &str, base: &Scratch) -> Result
     Ok(String::from_utf8(tree)?.trim_end().to_owned())
 }
 
-/// git reads the default place by itself, but not one that the operator's configuration names.
+/// The operator's `core.excludesFile`. git finds the default file by itself, but runs here without
+/// the configuration that could name another.
 fn global_excludes() -> Option<Vec<u8>> {
     let mut git = git::command();
     git.env_remove("GIT_CONFIG_GLOBAL").args(["config", "-z", "--path", "core.excludesFile"]);
