@@ -74,6 +74,7 @@ bench:
     @bench/with-peers python3 bench/launch.py docs/launch.svg
     @python3 bench/staging.py
     @python3 bench/roots.py
+    @python3 bench/patterns.py
     @python3 bench/broker.py
     @python3 bench/agent.py
     @python3 bench/primary.py

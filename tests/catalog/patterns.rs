@@ -76,11 +76,11 @@ fn a_repository_has_one_sensitivity_in_both_entries() {
 #[test]
 fn every_page_is_read_or_nothing_is_served() {
     let owner = Owner::new(&[]);
-    for number in 0..250 {
+    for number in 0..1001 {
         owner.github.site().create(&format!("acme/r{number}"));
     }
-    assert_eq!(owner.serves(&["acme/* internal"]).repos().len(), 250);
-    assert_eq!(owner.requests(""), 3);
+    assert_eq!(owner.serves(&["acme/* internal"]).repos().len(), 1001);
+    assert_eq!(owner.requests(""), 11);
     for status in [401, 429, 502] {
         owner.github.site().fault = Some(("page=3", status));
         owner.run(&["check"]).is(2, "").says("cannot list the repositories of acme");
