@@ -1,14 +1,16 @@
 //! Loads a workflow together with what GitHub knows of its repositories: which ones a pattern
 //! matches, and the ID of each.
 //!
-//! Guarantees that patterns are never expanded from a partial list.
-//! Relies on GitHub to keep a repository's ID
+//! Guarantees that patterns are never expanded from a partial list, and that the ledger has each ID
+//! before anything can be charged under the workflow. Relies on GitHub to keep a repository's ID
 //! through renames and transfers.
 
 #![forbid(unsafe_code)]
 
 mod directory;
 mod expand;
+mod history;
+mod recheck;
 #[cfg(test)]
 mod tests;
 
@@ -19,7 +21,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+pub use self::recheck::unconfirmed;
+
 use self::directory::Directory;
+use self::history::History;
 use crate::github::Ids;
 use crate::parallel::lock;
 use crate::store::Sources;
@@ -32,22 +37,26 @@ const BRIEFLY: Duration = Duration::from_secs(3);
 pub struct Catalog {
     sources: Sources,
     directory: Mutex<Directory>,
+    history: History,
 }
 
 impl Catalog {
     /// `state` is the operator's `--state`.
-    pub fn new(sources: Sources, _state: Option<PathBuf>) -> Self {
+    pub fn new(sources: Sources, state: Option<PathBuf>) -> Self {
         let directory = Mutex::new(Directory::new(sources.server().clone()));
-        Self { sources, directory }
+        Self { sources, directory, history: History { state } }
     }
 
-    /// Reads the file, expands its patterns, and looks up each repository's ID. It
+    /// Reads the file, expands its patterns, and records each repository's ID in the ledger. It
     /// blocks while it asks GitHub, so it may not be called from an async task.
     pub fn load(&self, path: &Path) -> Result<Workflow> {
         let mut workflow = Workflow::load(path)?;
         let has_patterns = workflow.patterns().next().is_some();
         let ids = if has_patterns { self.expand(&mut workflow)? } else { self.identify(&workflow) };
-        tracing::debug!("GitHub gave {} IDs", ids.len());
+        self.history.record(&ids)?;
+        for (name, repo) in workflow.entries.iter_mut().flat_map(|entry| &mut entry.repos) {
+            repo.id = ids.get(name).copied();
+        }
         Ok(workflow)
     }
 
@@ -73,7 +82,7 @@ impl Catalog {
         let mut unlisted: Vec<_> = workflow.repos().into_keys().cloned().collect();
         unlisted.retain(|name| !listed.contains_key(name));
         directory.look_up(&unlisted, None)?;
-        let mut names = expand::Names::new();
+        let mut names = self.history.names(&listed)?;
         for (name, id) in unlisted.iter().filter_map(|name| Some((name, directory.id(name)?))) {
             names.entry(id).or_default().insert(name.clone());
         }

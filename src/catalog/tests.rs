@@ -6,7 +6,7 @@ use axum::http::{StatusCode, Uri};
 use serde_json::{Value, json};
 
 use super::Catalog;
-use crate::store::Sources;
+use crate::store::{Ledger, Sources, State};
 
 /// Serves the repositories of `acme` that are in `listed`, and a rate limit while that is null.
 fn github(listed: Arc<Mutex<Value>>) -> url::Url {
@@ -52,4 +52,8 @@ fn a_later_load_sees_what_has_changed_and_outlasts_an_outage() {
     assert_eq!(load(only("acme/c", 1), "internal").unwrap()[1], json!(["acme/c", "internal"]));
     let tightened = json!([["labs/x", "sealed"], ["acme/c", "sealed"]]);
     assert_eq!(load(Value::Null, "sealed").unwrap(), tightened);
+
+    let ledger = Ledger::open(&State::open(Some(&folder.path().join("state"))).unwrap()).unwrap();
+    assert_eq!(ledger.names_of("github 1").unwrap(), ["acme/a", "acme/c"]);
+    assert_eq!(ledger.names_of("github 9").unwrap(), ["labs/x"]);
 }

@@ -8,9 +8,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 
 use crate::broker::Broker;
-use crate::parallel;
 use crate::values::RepoName;
 use crate::workflow::{Repo, Workflow};
+use crate::{catalog, parallel};
 
 /// Each run has a lock file, which is written at every turn.
 const LOCK_FILE_IS_IDLE: Duration = Duration::from_secs(2 * 24 * 3600);
@@ -33,7 +33,8 @@ impl Refresher {
                     Err(RecvTimeoutError::Disconnected) => return,
                     Err(RecvTimeoutError::Timeout) => {
                         let started = Instant::now();
-                        stage(&broker, &workflow, |_, _| true);
+                        let skipped = catalog::unconfirmed(&broker.staging.sources, &workflow);
+                        stage(&broker, &workflow, |name, _| !skipped.contains(name));
                         tracing::debug!("refreshed in {} ms", started.elapsed().as_millis());
                         last = Instant::now();
                     }

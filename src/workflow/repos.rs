@@ -24,6 +24,8 @@ pub struct Repo {
     pub contents: Contents,
     /// The pattern that these rules were written for, unless the workflow has the exact name.
     pub pattern: Option<RepoPattern>,
+    /// GitHub's ID for it when the workflow was loaded, where that is known.
+    pub id: Option<u64>,
 }
 
 /// An entry's exact names, and its patterns.
@@ -66,7 +68,7 @@ impl Repo {
                 lfs: map.read("lfs", boolean)?.unwrap_or_default(),
                 submodules: map.read("submodules", parsed_list)?.unwrap_or_default(),
             },
-            pattern: None,
+            ..Self::default()
         })
     }
 

@@ -8,6 +8,8 @@ mod support;
 mod accounts;
 mod app;
 mod patterns;
+mod renames;
+mod service;
 
 use std::process::Command;
 

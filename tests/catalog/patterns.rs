@@ -52,6 +52,14 @@ fn a_match_is_staged_and_charged_and_nothing_else_is() {
 }
 
 #[test]
+fn a_cap_holds_even_if_its_pattern_has_the_larger_budget() {
+    let owner = Owner::new(&["acme/a"]);
+    owner.serves(&["acme/* internal, cap: 8/30d", "acme/a* confidential"]);
+    owner.ask("first", "acme/a").is(0, TRUE);
+    owner.ask("second", "acme/a").is(1, ERROR);
+}
+
+#[test]
 fn a_repository_has_one_sensitivity_in_both_entries() {
     let owner = Owner::new(&["acme/a", "acme/b", "acme/c"]);
     let script = entry("script: {}", &["acme/a* confidential", "acme/b internal", "acme/c public"]);

@@ -21,6 +21,14 @@ impl Ledger {
             Ok(pairs.into_iter().try_for_each(|pair| insert.execute(pair).map(drop))?)
         })
     }
+
+    /// Every name that has been recorded beside `identity`.
+    pub fn names_of(&self, identity: &str) -> Result<Vec<String>> {
+        let sql = "SELECT name FROM identities WHERE identity = ? ORDER BY name";
+        let mut query = self.connection.prepare_cached(sql)?;
+        let names = query.query_map([identity], |row| row.get(0))?;
+        Ok(names.collect::<Result<_, _>>()?)
+    }
 }
 
 impl View<'_> {
