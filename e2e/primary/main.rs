@@ -3,6 +3,8 @@
 #[path = "../../tests/support/mod.rs"]
 mod support;
 
+mod service;
+
 use std::fs;
 use std::process::Command;
 
@@ -15,10 +17,39 @@ const CLIENT: &str = include_str!("../../tests/primary/client.py");
 const REPO: &str = "acme/billing";
 const KEY: &str = "sk-canary-51d0c7e2a94b";
 
-/// A shell that runs the page's command for `cli`, in the environment of `world`.
-fn documented(world: &World, cli: &str) -> Command {
-    let mut blocks = PAGE.split("```sh\n").skip(1).filter_map(|rest| rest.split("```").next());
-    let line = blocks.find(|block| block.contains(&format!("\n  {cli} "))).unwrap();
+struct Cli {
+    name: &'static str,
+    profile: &'static str,
+    /// The name by which its model calls `enclave_run_script`.
+    tool: &'static str,
+}
+
+/// It lists MCP tools only once the model has searched for them, so the name is given whole.
+const CLAUDE: Cli =
+    Cli { name: "claude", profile: "anthropic", tool: "mcp__pinhole__enclave_run_script" };
+const CODEX: Cli = Cli { name: "codex", profile: "openai", tool: "enclave_run_script" };
+const COPILOT: Cli = Cli { name: "copilot", profile: "openai", tool: "enclave_run_script" };
+
+/// The first code block of `page` that is in `language` and holds `text`.
+fn block<'a>(page: &'a str, language: &str, text: &str) -> &'a str {
+    let blocks = page.split("```").skip(1).step_by(2);
+    let mut blocks = blocks.filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n'));
+    blocks.find(|block| block.contains(text)).unwrap()
+}
+
+/// The page's command for `cli`.
+fn documented(cli: &Cli) -> &'static str {
+    block(PAGE, "sh", &format!("\n  {} ", cli.name))
+}
+
+/// Codex hands a slow call back to the model, which must ask to wait for it.
+fn wait_for_codex(result: &str) -> Option<Reply> {
+    let rest = result.split("running with cell ID ").nth(1)?;
+    Some(Reply::Call("wait".into(), json!({"cell_id": rest.lines().next()})))
+}
+
+/// A shell that runs `line` in the environment of `world`.
+fn shell(world: &World, line: &str) -> Command {
     let pinhole = world.pinhole(&[]);
     let mut shell = Command::new("bash");
     shell.args(["-c", &format!("pinhole() {{ \"$0\" \"$@\"; }}\n{line}")]).arg(program());
@@ -27,7 +58,7 @@ fn documented(world: &World, cli: &str) -> Command {
     shell
 }
 
-fn asks_an_enclave(cli: &str, profile: &str, tool: &str) {
+fn asks_an_enclave(cli: &Cli) {
     let number = (100_000 + getrandom::u32().unwrap() % 900_000).to_string();
     let mut world = World::empty();
     world.repo(REPO, &[("NUMBER", &number)]);
@@ -35,20 +66,18 @@ fn asks_an_enclave(cli: &str, profile: &str, tool: &str) {
     // Past the mark of 10 s, the reply comes after the minute at which clients give up by default.
     let script = "import time; time.sleep(10); print(open('repo/NUMBER').read())";
     let schema = json!({"type": "integer", "minimum": 0, "maximum": 999_999});
-    let call = Reply::Call(tool.into(), request(REPO, schema, script));
+    let call = Reply::Call(cli.tool.into(), request(REPO, schema, script));
     let provider = Provider::start(move |request| match &request.tool_results()[..] {
         [] => Reply::Shell("env > seen".into()),
         [_] => call.clone(),
-        // Codex hands a slow call back to the model, to wait for.
-        [.., reply] => match reply.split("running with cell ID ").nth(1) {
-            Some(rest) => Reply::Call("wait".into(), json!({"cell_id": rest.lines().next()})),
-            None => Reply::Text(format!("The enclave said {reply}")),
-        },
+        [.., reply] => {
+            wait_for_codex(reply).unwrap_or(Reply::Text(format!("The enclave said {reply}")))
+        }
     });
 
-    let mut shell = documented(&world, cli);
+    let mut shell = shell(&world, documented(cli));
     shell.env("prompt", "Which number?").env("PINHOLE_PRIMARY_API_KEY", KEY);
-    let ran = finish(start(shell.env("PINHOLE_MODEL_URL", provider.url(profile)), ""));
+    let ran = finish(start(shell.env("PINHOLE_MODEL_URL", provider.url(cli.profile)), ""));
     assert!(ran.succeeds().stdout.contains(&number), "{ran:#?}");
     let seen = fs::read_to_string(world.path("work/seen")).unwrap();
     assert!(seen.contains("PINHOLE_MCP_URL") && !seen.contains(KEY), "{seen}");
@@ -61,18 +90,17 @@ fn asks_an_enclave(cli: &str, profile: &str, tool: &str) {
 
 #[test]
 fn claude() {
-    // It lists MCP tools only once the model has searched for them, so the name is given whole.
-    asks_an_enclave("claude", "anthropic", "mcp__pinhole__enclave_run_script");
+    asks_an_enclave(&CLAUDE);
 }
 
 #[test]
 fn codex() {
-    asks_an_enclave("codex", "openai", "enclave_run_script");
+    asks_an_enclave(&CODEX);
 }
 
 #[test]
 fn copilot() {
-    asks_an_enclave("copilot", "openai", "enclave_run_script");
+    asks_an_enclave(&COPILOT);
 }
 
 #[test]

@@ -9,7 +9,7 @@ use crate::support::{ERROR, TRUE, World, finish, program, start};
 use crate::{HANG, REPO, asking, wait_for_enclave};
 
 /// With no workflow, state, home or `PATH`.
-fn asker(address: &str) -> Command {
+pub fn asker(address: &str) -> Command {
     let mut command = Command::new(program());
     command.args(["call", "--remote", &format!("http://{address}/mcp")]).env_clear();
     command

@@ -9,7 +9,9 @@ use serde_json::{Value, json};
 
 use crate::agent;
 use crate::support::actions::{Actions, REQUEST_TOKEN, serve, unsigned_token};
-use crate::support::{World, finish, start};
+use crate::support::owner::{Owner, slow_request};
+use crate::support::relay::Relay;
+use crate::support::{World, eventually, finish, start};
 
 const AUDIENCE: &str = "https://pinhole.acme.example";
 
@@ -77,6 +79,26 @@ for path in glob.glob('/proc/[0-9]*/environ') + [os.environ['PINHOLE_MCP_CONFIG'
 
     run(&["--env", "ACTIONS_ID_TOKEN_REQUEST_TOKEN"], "").is(2, "").says("a real secret");
     finish(start(&mut agent(&world, &[], ""), "")).is(2, "").says("id-token: write");
+}
+
+#[test]
+fn an_agent_that_lost_its_connection_to_a_service_gets_the_kept_reply() {
+    let (owner, world) = (Owner::start(), World::empty());
+    let relay = Relay::to(&owner.address);
+    world.workflow(&owner.entry().replace(&owner.address, &relay.address));
+    let (request, number) = (slow_request(), owner.number);
+    let script = format!(
+        "
+lost = call('enclave_run_script', **{request})
+assert 'may be tried again' in str(lost), lost
+kept = call('enclave_run_script', **{request})
+assert kept['structuredContent']['result'] == {number}, kept"
+    );
+    let run = start(agent(&world, &[], &script).envs(owner.actions.variables()), "");
+    eventually("the enclave starts", || owner.world.enclave_processes().pop());
+    relay.cut();
+    finish(run).succeeds();
+    assert_eq!(owner.charges(), 1);
 }
 
 #[track_caller]

@@ -5,7 +5,9 @@
 pub mod actions;
 pub mod github;
 pub mod host;
+pub mod issuer;
 pub mod mcp;
+pub mod owner;
 pub mod provider;
 pub mod relay;
 pub mod service;
