@@ -17,7 +17,7 @@ pub fn backup(common: &Common, folder: &Path) -> Result<bool> {
 
 pub fn recover(common: &Common) -> Result<bool> {
     match Ledger::recover(&*common.state()?)? {
-        0 => say!("The ledger already has every call of the private log."),
+        0 => say!("The private log has no call that the ledger lacks."),
         1 => say!("Entered 1 call from the private log."),
         calls => say!("Entered {calls} calls from the private log."),
     }?;

@@ -7,7 +7,8 @@ use anyhow::{Result, ensure};
 
 use super::{Ledger, State, database, ledger, log, proposals};
 
-/// Makes `folder` a state directory with the same databases. It is safe beside a live broker.
+/// Makes `folder` a state directory with the same databases. It is safe beside a live broker,
+/// and upgrades no format, so an earlier release can still use both directories.
 pub fn backup(state: &State, folder: &Path) -> Result<()> {
     let from = state.path();
     ensure!(
@@ -15,7 +16,7 @@ pub fn backup(state: &State, folder: &Path) -> Result<()> {
         "there is no ledger in {}; name the state directory with --state",
         from.display()
     );
-    Ledger::open(state)?;
+    Ledger::check(state)?;
     let copy = State::open(Some(folder))?;
     // The log first, so that the copy's ledger is never the older of the two.
     let files = [log::FILE, ledger::FILE, proposals::FILE];

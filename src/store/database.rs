@@ -7,9 +7,9 @@ use std::fs::File;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
-use rusqlite::Connection;
+use anyhow::{Context, Result, anyhow, ensure};
 use rusqlite::types::{Assign, ToSql};
+use rusqlite::{Connection, Error, ErrorCode};
 
 use super::state::open_lock;
 use crate::values::RunId;
@@ -19,7 +19,43 @@ const PATIENCE: Duration = Duration::from_secs(30);
 
 /// `migrations[n]` takes the format from version n to n + 1. A released one is never edited.
 pub fn open(path: &Path, migrations: &[&str]) -> Result<Connection> {
-    connect(path, migrations).with_context(|| format!("cannot open {}", path.display()))
+    connect(path, migrations).map_err(|error| unopened(path, error))
+}
+
+/// The number that `sql` selects, or 0 if the database is missing or has no tables yet. Unlike
+/// [`open`], this leaves an older format as it is.
+pub fn peek(path: &Path, sql: &str) -> Result<i64> {
+    let read = || -> Result<i64> {
+        let connection = Connection::open(path)?;
+        connection.busy_timeout(PATIENCE)?;
+        if version(&connection)? == 0 {
+            return Ok(0);
+        }
+        Ok(connection.query_row(sql, [], |row| row.get(0))?)
+    };
+    if path.exists() { read().map_err(|error| unopened(path, error)) } else { Ok(0) }
+}
+
+/// Whether the database has been opened before, and is now gone. Its lock file shows that, since
+/// it is made after the database.
+pub fn has_vanished(path: &Path) -> bool {
+    path.with_extension("lock").exists() && !path.exists()
+}
+
+fn version(connection: &Connection) -> Result<u32> {
+    Ok(connection.pragma_query_value(None, "user_version", |row| row.get(0))?)
+}
+
+/// Names the file, and the way out if it is damaged.
+fn unopened(path: &Path, error: anyhow::Error) -> anyhow::Error {
+    let (file, code) = (path.display(), error.downcast_ref().and_then(Error::sqlite_error_code));
+    match code {
+        Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => anyhow!(
+            "{file} is damaged; move it away with its -wal and -shm files, put its newest backup \
+             in its place if there is one, and run `pinhole recover`"
+        ),
+        _ => error.context(format!("cannot open {file}")),
+    }
 }
 
 fn connect(path: &Path, migrations: &[&str]) -> Result<Connection> {
@@ -34,7 +70,7 @@ fn connect(path: &Path, migrations: &[&str]) -> Result<Connection> {
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
          PRAGMA wal_autocheckpoint = 100; PRAGMA cache_size = -256;",
     )?;
-    let version: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    let version = version(&connection)?;
     let pending = migrations.get(version as usize..);
     let pending =
         pending.with_context(|| format!("its format, {version}, needs a newer pinhole"))?;

@@ -1,4 +1,7 @@
 //! The private log: requests, causes, and what crossed each boundary. Only the operator reads it.
+//!
+//! Guarantees that a line is on disk once it is committed, and that none is changed or removed.
+//! Relies on SQLite, and on the state directory's mode to keep other users out.
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
@@ -9,6 +12,8 @@ use crate::event::Record;
 use crate::values::RunId;
 
 pub(super) const FILE: &str = "private-log.db";
+pub(super) const LAST_CALL: &str =
+    "SELECT coalesce(max(call), 0) FROM events WHERE call IS NOT NULL";
 const UNWRITABLE: &str = "cannot write the private log";
 const MIGRATIONS: [&str; 2] = [
     "
@@ -61,8 +66,7 @@ impl Log {
 
     /// The highest number of any call, or 0.
     pub(super) fn last_call(&self) -> Result<i64> {
-        let sql = "SELECT coalesce(max(call), 0) FROM events WHERE call IS NOT NULL";
-        self.0.query_row(sql, [], |row| row.get(0)).context("cannot read the private log")
+        self.0.query_row(LAST_CALL, [], |row| row.get(0)).context("cannot read the private log")
     }
 
     /// Visits the admission or refusal of each later call.

@@ -54,6 +54,50 @@ fn a_missing_empty_or_older_ledger_is_refused_until_it_is_recovered() {
 }
 
 #[test]
+fn a_ledger_that_is_lost_together_with_the_log_is_refused_too() {
+    let world = world("confidential");
+    world.call(&[], &yes()).is(0, TRUE);
+    remove(&world, &["", "-wal", "-shm"]);
+    for _ in 0..2 {
+        world.call(&[], &yes()).is(2, "").says("is missing").says("pinhole recover");
+    }
+    world.run(&["backup", "copy"]).is(2, "").says("is missing");
+    world.run(&["recover"]).succeeds();
+    world.call(&[], &yes()).is(0, TRUE);
+}
+
+#[test]
+fn recover_warns_of_calls_that_neither_database_has() {
+    let world = world("internal");
+    world.call(&[], &yes()).is(0, TRUE);
+    fs::remove_file(world.path("state/private-log.db")).unwrap();
+    world.call(&[], &yes()).is(0, TRUE);
+    fs::remove_file(world.path("state/ledger.db")).unwrap();
+    world.run(&["recover"]).succeeds().says("1 of the calls after call 0 are in neither");
+    assert_eq!(world.spent(), 6.0);
+    assert_eq!(world.run(&["recover"]).succeeds().stderr, "");
+}
+
+#[test]
+fn a_cut_or_overwritten_database_is_refused_with_a_way_out_that_keeps_the_charge() {
+    let world = world("confidential");
+    world.call(&[], &yes()).is(0, TRUE);
+    for name in ["ledger.db", "private-log.db"] {
+        let path = world.path("state").join(name);
+        for is_cut in [true, false] {
+            let whole = fs::read(&path).unwrap();
+            fs::write(&path, if is_cut { &whole[..whole.len() / 2] } else { &[7; 8192] }).unwrap();
+            for command in [&["report"][..], &["recover"], &["backup", "copy"]] {
+                world.run(command).is(2, "").says(&format!("{name} is damaged; move it away"));
+            }
+            fs::remove_file(&path).unwrap();
+            world.run(&["recover"]).succeeds();
+            world.call(&[], &yes()).is(1, ERROR).says("2 remain");
+        }
+    }
+}
+
+#[test]
 fn a_backup_beside_a_live_server_is_a_state_directory_with_every_charge() {
     let world = world("confidential");
     let mut client = Piped::start(world.pinhole(&["serve"]));

@@ -43,6 +43,36 @@ fn the_ledger_and_the_private_log_read_the_same_before_and_after_new_calls() {
 }
 
 #[test]
+fn a_backup_holds_everything_and_leaves_the_formats_of_the_release() {
+    let world = upgraded();
+    world.run(&["backup", "copy"]).succeeds();
+    for folder in ["state", "work/copy"] {
+        for name in ["ledger.db", "private-log.db", "proposals.db"] {
+            let database = rusqlite::Connection::open(world.path(folder).join(name)).unwrap();
+            let version = database.pragma_query_value(None, "user_version", |row| row.get(0));
+            assert_eq!(version, Ok(1), "{folder}/{name}");
+        }
+    }
+    let of_copy = |command: &[&str]| of_each_run(&world, &[command, &["--state", "copy"]].concat());
+    pinned("stored-report", of_copy(&["report", "--format", "jsonl"]));
+    pinned("stored-audit", of_copy(&["audit", "--json"]));
+}
+
+#[test]
+fn the_charges_of_the_release_are_recovered_from_its_private_log() {
+    let world = upgraded();
+    for name in ["ledger.db", "ledger.db-wal"] {
+        fs::remove_file(world.path("state").join(name)).unwrap();
+    }
+    let question = request(REPO, boolean(), "print('true')");
+    world.call(&["--run", "spent"], &question).is(2, "").says("is missing");
+    world.run(&["recover"]).succeeds();
+    for run in ["spent", "failed"] {
+        world.call(&["--run", run], &question).is(1, ERROR).says("2 remain");
+    }
+}
+
+#[test]
 fn stored_charges_still_count_against_their_run_and_the_cap() {
     let world = upgraded();
     let question = request(REPO, boolean(), "print('true')");

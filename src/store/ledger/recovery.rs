@@ -1,43 +1,62 @@
 //! Noticing that the ledger has lost charges, and putting them back.
 //!
-//! The private log has a line for every call, under the ledger's number for it. So a ledger that is
-//! missing, cut short or restored from an old copy ends at a lower number than the log does. If both
-//! are rolled back together, nothing here can tell.
+//! Guarantees that a ledger which has vanished, or is older than the private log, is refused. It
+//! relies on the log, which has a line for every call under the ledger's number for it: a ledger that
+//! is cut short or restored from an old copy ends at a lower number than the log does. If both are
+//! rolled back together, nothing here can tell.
 
-use anyhow::{Result, bail};
+use std::path::Path;
+
+use anyhow::{Result, bail, ensure};
 use rusqlite::params;
 
 use super::{Account, Counter, FILE, Ledger, View};
 use crate::disclosure::Price;
 use crate::event::Event;
-use crate::store::{CallId, Line, Log, State};
+use crate::store::{CallId, Line, Log, State, database, log};
+
+const LAST_CALL: &str = "SELECT coalesce(max(id), 0) FROM calls";
+const WAY_OUT: &str = "Going on would refill budgets and caps; put the newest ledger back, or run \
+                       `pinhole recover`, which enters the lost charges again from the private log";
 
 pub(super) fn open_if_complete(state: &State) -> Result<Ledger> {
     // The log is written after the ledger, so beside a live broker it must be read first.
-    let logged = Log::open(state)?.last_call()?;
-    let path = state.path().join(FILE);
-    let problem = if logged > 0 && !path.exists() {
-        "is missing".to_owned()
-    } else {
-        let ledger = Ledger::open_unchecked(state)?;
-        match ledger.last_call()? {
-            last if last >= logged => return Ok(ledger),
-            last => format!("ends at call {last}"),
-        }
-    };
-    bail!(
-        "the ledger {} {problem}, but the private log beside it goes on to call {logged}. Going on \
-         would refill budgets and caps; put the newest ledger back, or run `pinhole recover`, which \
-         enters the lost charges again from the log",
+    let (path, logged) = (state.path().join(FILE), Log::open(state)?.last_call()?);
+    require_present(&path, logged)?;
+    let ledger = Ledger::open_unchecked(state)?;
+    require_current(&path, ledger.last_call()?, logged).map(|()| ledger)
+}
+
+/// `logged` is the number of the private log's last call.
+fn require_present(path: &Path, logged: i64) -> Result<()> {
+    let is_missing = database::has_vanished(path) || (logged > 0 && !path.exists());
+    ensure!(!is_missing, "the ledger {} is missing. {WAY_OUT}", path.display());
+    Ok(())
+}
+
+fn require_current(path: &Path, last: i64, logged: i64) -> Result<()> {
+    ensure!(
+        last >= logged,
+        "the ledger {} ends at call {last}, but the private log beside it goes on to call \
+         {logged}. {WAY_OUT}",
         path.display()
-    )
+    );
+    Ok(())
 }
 
 impl Ledger {
+    /// Refuses what [`Ledger::open`] would, but upgrades neither database.
+    pub fn check(state: &State) -> Result<()> {
+        let logged = database::peek(&state.path().join(log::FILE), log::LAST_CALL)?;
+        let path = state.path().join(FILE);
+        require_present(&path, logged)?;
+        require_current(&path, database::peek(&path, LAST_CALL)?, logged)
+    }
+
     /// Enters each call that only the private log has, and returns how many there were.
-    pub fn recover(state: &State) -> Result<u64> {
+    pub fn recover(state: &State) -> Result<i64> {
         let (log, mut ledger) = (Log::open(state)?, Self::open_unchecked(state)?);
-        let (last, mut entered) = (ledger.last_call()?, 0);
+        let (logged, last, mut entered) = (log.last_call()?, ledger.last_call()?, 0);
         ledger.transact(|connection| {
             log.decisions_after(CallId(last), |run, line| {
                 entered += 1;
@@ -47,13 +66,20 @@ impl Ledger {
                 // One of the lost calls may have used an approval up.
                 connection.execute("DELETE FROM approvals WHERE approved IS NOT NULL", [])?;
             }
-            Ok(entered)
-        })
+            Ok(())
+        })?;
+        let unknown = logged - last - entered;
+        if unknown > 0 {
+            tracing::warn!(
+                "{unknown} of the calls after call {last} are in neither the ledger nor the private \
+                 log, so their charges are lost; a newer backup of the ledger may have them"
+            );
+        }
+        Ok(entered)
     }
 
     fn last_call(&self) -> Result<i64> {
-        let sql = "SELECT coalesce(max(id), 0) FROM calls";
-        Ok(self.connection.query_row(sql, [], |row| row.get(0))?)
+        Ok(self.connection.query_row(LAST_CALL, [], |row| row.get(0))?)
     }
 }
 
