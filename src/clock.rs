@@ -1,4 +1,7 @@
 //! The time that replies are released by, and the random delay after a mark.
+//!
+//! Guarantees that the time never goes back, and that the delay depends on nothing but chance.
+//! Relies on the kernel's monotonic clock and its random numbers.
 
 use std::time::Duration;
 

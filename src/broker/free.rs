@@ -1,7 +1,8 @@
 //! The enclaves that cost no bits: the free check of a script, and rehearsals.
 //!
 //! Neither sees a repository, but either could notice a metered enclave that ran beside it. So
-//! each runs only while it has the run's turn and the run's [`super::Guard`].
+//! this guarantees that each runs only while it has the run's turn and the run's [`super::Guard`].
+//! It relies on a metered call to hold both until its release.
 
 use anyhow::{Context, Result, bail};
 use serde_json::Value;

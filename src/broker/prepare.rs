@@ -1,5 +1,8 @@
-//! From what was asked to a batch of calls with their snapshots. This comes before the queue, and a
-//! fault here costs nothing.
+//! From what was asked to a batch of calls with their snapshots.
+//!
+//! Guarantees that a call is ready only if its request is valid and its snapshot is staged, and
+//! that a sealed repository is never staged. All this comes before the queue, so a fault here costs
+//! nothing. Relies on `request` for the rules, and on `snapshot` for the commit.
 
 use anyhow::{Result, ensure};
 use serde_json::Value;

@@ -1,4 +1,8 @@
-//! Whether a call can be afforded. Nothing here depends on a repository's content.
+//! Whether a call can be afforded.
+//!
+//! Guarantees that a metered call gets a price only if that fits the run's budget and every cap,
+//! and that neither the decision nor its wording depends on a repository's content. Relies on
+//! `disclosure` for the arithmetic, and on the ledger for what has been spent.
 
 use anyhow::Result;
 use num_bigint::BigUint;

@@ -1,4 +1,7 @@
-//! What a call would cost, for free: the answer depends only on what the caller knows already.
+//! What a call would cost, which the asker is told for free.
+//!
+//! Guarantees that a quote depends only on the workflow, the request and earlier charges, which the
+//! asker knows already. Relies on the ledger not to change while an enclave runs.
 
 use anyhow::{Context, Result};
 use indexmap::IndexMap;

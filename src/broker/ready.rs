@@ -1,6 +1,10 @@
 //! What comes after the queue and before the clock starts: slots, the free check, and a look at
-//! each snapshot. A fault here costs nothing. It waits for the turn, so that calls in the queue hold
-//! no copy of a root file system.
+//! each snapshot.
+//!
+//! Guarantees that a call reaches admission only with a slot to run in and an undamaged snapshot,
+//! so a fault of the host costs nothing. It runs once the call has the turn, so that calls in the
+//! queue hold no copy of a root file system. Relies on the launcher to find its faults in
+//! `prepare`.
 
 use std::thread;
 use std::time::Duration;

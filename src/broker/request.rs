@@ -1,4 +1,8 @@
 //! The checks of a request that need only the workflow, and the refusals that come of them.
+//!
+//! Guarantees that a request passes only for a repository and a kind of enclave that the workflow
+//! lists, and that a refusal here says nothing of a repository's content. Relies on `disclosure` to
+//! parse the request.
 
 use std::fmt;
 

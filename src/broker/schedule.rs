@@ -1,4 +1,8 @@
 //! When each enclave of a turn starts.
+//!
+//! Guarantees that a sweep is accepted only if it would end by the last mark with every enclave at
+//! its timeout. Relies on `settle` to keep to the schedule, and on the launcher to enforce the
+//! timeout.
 
 use std::time::Duration;
 

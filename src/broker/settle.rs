@@ -1,7 +1,8 @@
 //! Steps 4 and 5: run the admitted calls, and put each verdict in the private log.
 //!
-//! This happens on threads of its own, so that the turn ends on time whatever an enclave or a
-//! launcher does. Nothing leaves those threads but validated answers and the time of each.
+//! This happens on threads of its own, which guarantees that the turn ends on time whatever an
+//! enclave or a launcher does. Nothing leaves those threads but validated answers and the time of
+//! each. Relies on a slot to return only once its enclave is gone.
 
 use std::collections::HashMap;
 use std::os::fd::AsFd;

@@ -1,4 +1,8 @@
-//! Which snapshot a call sees. A run keeps each repository at the commit that it first used.
+//! Which snapshot a call sees.
+//!
+//! Guarantees that a run keeps each repository at the commit that it first used, and that a
+//! repository which is metered in the run is never filled in as a submodule. Relies on the ledger
+//! to remember both.
 
 use anyhow::{Context, Result, bail, ensure};
 

@@ -1,4 +1,8 @@
 //! Which tools a run has.
+//!
+//! Guarantees that the list depends only on the workflow, the launcher and the root file systems,
+//! and never on a snapshot. Relies on the broker to refuse what the workflow forbids, listed or
+//! not.
 
 use std::collections::HashMap;
 

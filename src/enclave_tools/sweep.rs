@@ -1,4 +1,7 @@
 //! The arguments and the result of `enclave_sweep`.
+//!
+//! Guarantees that an asker can sweep only with one of the owner's scripts, and that a row holds
+//! only a repository's name and its reply. Relies on the broker to charge each repository.
 
 use serde_json::{Value, json};
 

@@ -1,7 +1,7 @@
 //! What an agent enclave's one port leads to: the model proxy, and GitHub's issues.
 //!
-//! Keys and tokens stay in this process, and the GitHub tools reach only the call's own repository.
-//! What may pass to a provider is for `gateway::model` to decide.
+//! Guarantees that keys and tokens stay in this process, and that the GitHub tools reach only the
+//! call's own repository. Relies on `gateway::model` to decide what may pass to a provider.
 
 use std::collections::HashMap;
 use std::path::PathBuf;

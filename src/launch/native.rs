@@ -1,7 +1,8 @@
 //! Enclaves on this host, each run by a shim of its own.
 //!
-//! A slot holds a private copy of the root file system, so whatever the disk or the host can get
-//! wrong has gone wrong before the charge. Confinement itself is the shim's job.
+//! Guarantees that a slot holds a private copy of the root file system, and that the cgroup and the
+//! key have been checked, so a fault with any of them comes before the charge. Relies on the shim
+//! for confinement.
 
 use std::collections::HashMap;
 use std::path::Path;

@@ -1,4 +1,8 @@
 //! `--kubernetes`: each script enclave is a pod of the runtime class.
+//!
+//! Guarantees that what a pod cannot carry is refused before the charge, and that a pod's log is
+//! validated again here. Relies on the cluster to run the pod under Pinhole's runtime, which
+//! confines it, and to let nobody else create pods in the namespace.
 
 mod kubectl;
 mod pod;

@@ -1,4 +1,7 @@
-//! The pod that stands for one script enclave, and what its status means. Pure.
+//! The pod that stands for one script enclave, and what its status means. It does no I/O.
+//!
+//! Guarantees that a pod asks for the runtime class and mounts one snapshot, read-only. Relies on
+//! that runtime for all confinement.
 
 use std::time::Duration;
 

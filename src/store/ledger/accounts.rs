@@ -1,7 +1,7 @@
 //! An account is one repository in one run: its budget, its commit, and what has been spent.
 //!
-//! Within a run an account is only ever made stricter, whatever the workflow says later and
-//! whatever the repository is called by then.
+//! Guarantees that within a run an account is only ever made stricter, whatever the workflow says
+//! later and whatever the repository is called by then. Relies on `identities` for its other names.
 
 use std::collections::HashSet;
 use std::time::Duration;

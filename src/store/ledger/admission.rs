@@ -1,4 +1,8 @@
 //! The transaction in which a turn's calls are counted and charged.
+//!
+//! Guarantees that a [`Permit`] for a metered repository is made only with a charge that fits the
+//! run's budget. Relies on the broker to check the caps, and to use no permit unless the
+//! transaction has been committed.
 
 use std::fmt;
 

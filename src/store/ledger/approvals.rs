@@ -1,7 +1,7 @@
 //! Requests that wait for the owner's consent.
 //!
-//! An approval is used up in the transaction that charges its request, so the request runs once
-//! however the service ends.
+//! Guarantees that an approved request runs once, however the service ends. It relies on the broker
+//! to use the approval up in the transaction that charges the request.
 
 use std::time::Duration;
 

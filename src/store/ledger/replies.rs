@@ -1,7 +1,8 @@
 //! The replies that a service keeps, so that a caller who lost one need not pay again.
 //!
-//! An answer is written here only in the transaction that releases it. Until then its place holds
-//! the reply of a call that failed, which is what remains if the service is killed.
+//! Guarantees that an answer is written here only in the transaction that releases it. Until then
+//! its place holds the reply of a call that failed, which is what remains if the service is killed.
+//! Relies on a request's digest to tell it from every other request.
 
 use anyhow::Result;
 use rusqlite::{OptionalExtension, params};

@@ -1,4 +1,7 @@
 //! What the ledger keeps for a run as a whole: its counters, its images and its open turn.
+//!
+//! Guarantees that a counter never goes down, and that a run keeps an image's first digest. Relies
+//! on the broker to record a release only once its mark has come.
 
 use std::time::Duration;
 

@@ -1,4 +1,7 @@
 //! A run's charges and balances, read together.
+//!
+//! Guarantees that both are from one moment, and that they hold only what the asker has been told,
+//! so a report of them is safe to publish. Relies on the ledger to hold no cause of a failure.
 
 use anyhow::Result;
 use rusqlite::Row;
