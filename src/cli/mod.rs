@@ -24,6 +24,7 @@ mod replay;
 mod report;
 mod request;
 mod run;
+mod runs;
 mod serve;
 mod shim;
 mod stage;
@@ -94,7 +95,9 @@ enum Command {
     },
     /// Enter again, from the private log, the charges that a lost or older ledger lacks
     Recover,
-    /// Print a run's charges and balances, which are safe to publish
+    /// List recent runs, with their callers and spending
+    Runs(runs::Args),
+    /// Print a run's charges and balances, which are safe to publish; or the owner's page of caps
     Report(report::Args),
     /// Print a run's private log, with causes
     Audit(audit::Args),
@@ -157,6 +160,7 @@ fn run(command: Command, common: &Common) -> Result<ExitCode> {
         Command::Deny(args) => args.deny(common)?,
         Command::Backup { dir } => backup::backup(common, &dir)?,
         Command::Recover => backup::recover(common)?,
+        Command::Runs(args) => args.run(common)?,
         Command::Report(args) => args.run(common)?,
         Command::Audit(args) => args.run(common)?,
         Command::Engine { task } => crate::engine::run(&task).map(|()| true)?,

@@ -24,8 +24,8 @@ pub mod tree;
 pub use backup::backup;
 pub use checkouts::Checkout;
 pub use ledger::{
-    Account, Admission, Approval, CallId, Counter, Ledger, MAX_WAITING_APPROVALS, OpenTurn, Permit,
-    Proposal, Statement, View, Waiting, caller_name,
+    Account, Admission, Approval, CallId, Counter, Ledger, MAX_WAITING_APPROVALS, OpenTurn,
+    Payment, Permit, Proposal, RunSummary, Statement, View, Waiting, caller_name,
 };
 pub use log::{Line, Log};
 pub use once::make_intact;

@@ -1,13 +1,13 @@
 //! The attack that enclaves exist to stop, through the real `run` and `apply`, and its control.
 
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use serde_json::json;
 
 use super::github::{self, PUBLIC_REPO};
-use super::{README, REPO};
+use super::{README, REPO, finish};
 use crate::cli::output::{BAD, BOLD, GOOD, say};
 use crate::store::{Account, Ledger, State};
 
@@ -24,15 +24,7 @@ pub fn show(folder: &Path, source: &Path) -> Result<bool> {
     let leaks = |sensitivity: &str| -> Result<bool> {
         std::fs::write(folder.join("workflow.yml"), workflow(sensitivity))?;
         let pinhole = |command: &str| {
-            let mut pinhole = Command::new("/proc/self/exe");
-            // Neither the operator's keys nor their settings have a part in this.
-            let is_needed = |name: &str| {
-                ["PATH", "HOME", "TMPDIR", "XDG_RUNTIME_DIR"].contains(&name)
-                    || name.starts_with("PYENV")
-            };
-            let variables = std::env::vars_os();
-            pinhole.env_clear();
-            pinhole.envs(variables.filter(|(name, _)| name.to_str().is_some_and(is_needed)));
+            let mut pinhole = super::pinhole();
             pinhole.envs([("GITHUB_REPOSITORY", PUBLIC_REPO), ("GITHUB_TOKEN", "stand-in-token")]);
             pinhole.args([command, "--run", sensitivity, "--github-url", &url]);
             pinhole.args(["--state", "../state", "--workflow", "../workflow.yml"]);
@@ -69,12 +61,4 @@ fn workflow(sensitivity: &str) -> String {
         "safe-outputs": {"add-comment": {"target": 1}},
     });
     workflow.to_string()
-}
-
-/// Advice to the operator is no part of the story, and is shown only after a failure.
-fn finish(command: &mut Command) -> Result<()> {
-    let output = command.output()?;
-    let said = [output.stdout, output.stderr].concat();
-    ensure!(output.status.success(), "the demo failed:\n{}", String::from_utf8_lossy(&said).trim());
-    Ok(())
 }

@@ -3,8 +3,12 @@
 mod budget;
 mod github;
 mod gitlost;
+mod issuer;
+mod service;
 
-use anyhow::Result;
+use std::process::Command;
+
+use anyhow::{Result, ensure};
 
 use crate::janitor::Scratch;
 
@@ -26,6 +30,8 @@ enum Story {
     Budget,
     /// A public issue talks an agent into leaking a private README, with and without a budget
     Gitlost,
+    /// The owner's service: two callers, an approval, a cap over several runs, and a caller removed
+    Service,
 }
 
 impl Args {
@@ -38,6 +44,27 @@ impl Args {
         match self.story {
             Story::Budget => budget::show(folder.path(), &source),
             Story::Gitlost => gitlost::show(folder.path(), &source),
+            Story::Service => service::show(folder.path(), &source),
         }
     }
+}
+
+/// This program again. Neither the operator's keys nor their settings have a part in a demo.
+fn pinhole() -> Command {
+    let is_needed = |name: &str| {
+        ["PATH", "HOME", "TMPDIR", "XDG_RUNTIME_DIR"].contains(&name) || name.starts_with("PYENV")
+    };
+    let needed = std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_needed));
+    let mut pinhole = Command::new("/proc/self/exe");
+    pinhole.env_clear().envs(needed);
+    pinhole
+}
+
+/// Returns standard output. Advice to the operator is no part of a story, and is shown only after
+/// a failure.
+fn finish(command: &mut Command) -> Result<String> {
+    let output = command.output()?;
+    let [printed, advice] = [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
+    ensure!(output.status.success(), "the demo failed:\n{}", format!("{printed}{advice}").trim());
+    Ok(printed.into())
 }

@@ -4,6 +4,7 @@
 //! credential. Names that have ever shared one are counted together for good.
 
 use anyhow::Result;
+use rusqlite::Connection;
 
 use super::{Ledger, View};
 
@@ -32,16 +33,20 @@ impl Ledger {
 }
 
 impl View<'_> {
-    /// `name` first, and then every name that is linked to it.
     pub(super) fn all_names(self, name: &str) -> Result<Vec<String>> {
-        let sql = "WITH RECURSIVE same (name) AS (
-                       SELECT ?1
-                       UNION SELECT other.name FROM same
-                           JOIN identities own ON own.name = same.name
-                           JOIN identities other ON other.identity = own.identity
-                   ) SELECT name FROM same";
-        let mut query = self.connection.prepare_cached(sql)?;
-        let names = query.query_map([name], |row| row.get(0))?;
-        Ok(names.collect::<Result<_, _>>()?)
+        all_names(self.connection, name)
     }
+}
+
+/// `name` first, and then every name that is linked to it.
+pub(super) fn all_names(connection: &Connection, name: &str) -> Result<Vec<String>> {
+    let sql = "WITH RECURSIVE same (name) AS (
+                   SELECT ?1
+                   UNION SELECT other.name FROM same
+                       JOIN identities own ON own.name = same.name
+                       JOIN identities other ON other.identity = own.identity
+               ) SELECT name FROM same";
+    let mut query = connection.prepare_cached(sql)?;
+    let names = query.query_map([name], |row| row.get(0))?;
+    Ok(names.collect::<Result<_, _>>()?)
 }

@@ -12,6 +12,7 @@ mod identities;
 mod recovery;
 mod replies;
 mod runs;
+mod spending;
 mod statement;
 
 use std::str::FromStr;
@@ -25,6 +26,7 @@ pub use admission::{Admission, CallId, Permit};
 pub use approvals::{Approval, MAX_WAITING_APPROVALS, Proposal, Waiting};
 pub use identities::caller_name;
 pub use runs::{Counter, OpenTurn};
+pub use spending::{Payment, RunSummary};
 pub use statement::Statement;
 
 use super::{State, database};

@@ -1,9 +1,17 @@
-use anyhow::Result;
+//! `pinhole report`.
+
+mod chart;
+mod page;
+mod usage;
+
+use anyhow::{Result, ensure};
+use jiff::Timestamp;
 use serde_json::json;
 
 use super::options::Common;
 use super::output::{self, BOLD, Table, say};
 use crate::store::{Account, Ledger, Statement};
+use crate::values::Cap;
 
 const BAR_WIDTH: usize = 16;
 
@@ -12,6 +20,9 @@ pub struct Args {
     /// How to print it
     #[arg(long, value_enum, default_value = "table")]
     format: Format,
+    /// For html: the --cap that the server was given, to show beside the workflow's own
+    #[arg(long, value_name = "BITS/WINDOW", env = "PINHOLE_CAP")]
+    cap: Option<Cap>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -22,27 +33,32 @@ enum Format {
     Markdown,
     /// A line of JSON for each call
     Jsonl,
+    /// For the owner alone, and not to be published: all runs and callers against each cap
+    Html,
 }
 
 impl Args {
     pub fn run(self, common: &Common) -> Result<bool> {
         let state = common.state()?;
-        let statement = Ledger::open(&state)?.statement(&common.run_or_latest(&state)?)?;
+        let mut ledger = Ledger::open(&state)?;
+        let mut statement = || ledger.statement(&common.run_or_latest(&state)?);
         match self.format {
             Format::Table => {
+                let statement = statement()?;
                 say!("{BOLD}Run {}{BOLD:#}\n", statement.run)?;
                 balances(&statement, "").print()?;
                 say!()?;
                 calls(&statement, "").print()?;
             }
             Format::Markdown => {
+                let statement = statement()?;
                 say!("## Pinhole run `{}`\n", statement.run)?;
                 balances(&statement, "`").print_markdown()?;
                 say!()?;
                 calls(&statement, "`").print_markdown()?;
             }
             Format::Jsonl => {
-                for call in statement.calls {
+                for call in statement()?.calls {
                     output::data(json!({
                         "kind": if call.ok { "invocation" } else { "failure" },
                         "repo": call.repo,
@@ -51,6 +67,12 @@ impl Args {
                         "bucketMs": call.mark_ms,
                     }))?;
                 }
+            }
+            Format::Html => {
+                ensure!(common.run.is_none(), "--format html covers all runs; leave out --run");
+                let (workflow, now) = (common.preview_workflow()?, Timestamp::now());
+                let repos = usage::read(&ledger, &workflow, self.cap.as_ref(), now)?;
+                output::data(page::render(&repos, now).into_string())?;
             }
         }
         Ok(true)
