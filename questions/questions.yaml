@@ -62,7 +62,9 @@ questions:
     schema: { type: enum, values: [older, same, newer, mixed, unstated, unknown] }
   # Answers `unknown` for a repository without `history: true`.
   changed-within:
-    about: Whether a commit changed the file or folder (. for any) in the last so many days
+    about: >-
+      Whether a commit changed the file or folder (. for any) in the last so many days.
+      Only for a repository that has .git
     script: questions/changed_within.py
     arguments:
       path: { type: string, maxLength: 256 }

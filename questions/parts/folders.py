@@ -6,5 +6,8 @@ VENDORED_FOLDERS = {
     *("site-packages", ".venv", ".tox"),
 }
 
-# A manifest in one of these is often only input for a test or a generator.
-SAMPLE_FOLDERS = {"fixtures", "__fixtures__", "testdata", "test-data", "test_data", "templates"}
+# A manifest in one of these is often only an example, or input for a test or a generator.
+SAMPLE_FOLDERS = {
+    *("example", "examples", "_examples", "sample", "samples"),
+    *("fixtures", "__fixtures__", "testdata", "test-data", "test_data", "templates"),
+}

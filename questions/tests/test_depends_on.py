@@ -56,3 +56,9 @@ class AnyEcosystem(DependsOnTest):
         self.below({"node_modules/a/package.json": manifest("1.0.0")}, no="2")
         self.below({"tests/fixtures/package.json": manifest("1.0.0")}, unknown="2", no="1")
         self.below({"templates/package.json": "{{ name }}"}, no="2")
+
+    def test_an_example_does_not_speak_for_the_repository(self):
+        for folder in "example", "examples/queue", "docs/samples":
+            files = {"requirements.txt": "pay>=3.1", f"{folder}/requirements.txt": "pay==2.3"}
+            self.below(files, unknown="3.0", no="2.0")
+            self.below({**files, "requirements.txt": "pay==2.9"}, yes="3.0")

@@ -32,6 +32,10 @@ class LanguageVersion(QuestionTest):
             self.expect(expected, files, language="go", version=version)
         self.expect("unstated", files, language="rust", version="1")
 
+    def test_an_example_does_not_count(self):
+        files = {"go.mod": "go 1.21", "_examples/a/go.mod": "go 1.9"}
+        self.expect("same", files, language="go", version="1.21")
+
     def test_a_requirement_wins_over_a_pin(self):
         files = {"setup.cfg": "python_requires = >=3.9", ".python-version": "3.13"}
         self.expect("older", files, language="python", version="3.10")
