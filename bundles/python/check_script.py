@@ -9,7 +9,7 @@ import _json
 import sys
 
 ROWS, ROW_BYTES = 4, 64
-# A package that names one of these may make up submodules while it is imported.
+# A module that names one of these may make up submodules while it is imported.
 IMPORT_HOOKS = (b"sys.modules", b"meta_path", b"__path__")
 
 
@@ -35,15 +35,17 @@ def is_missing(module: str) -> bool:
     if module.startswith("."):
         return True
     folders, parent_file = None, None
-    for name in module.split("."):
+    for depth, name in enumerate(module.split(".")):
         found = (finder.find_spec(name, folders) for finder in sys.meta_path)
         spec = next(filter(None, found), None)
         if spec is None:
             return module not in sys.modules and not has_import_hook(parent_file)
-        if spec.submodule_search_locations is None:
-            return False
-        folders = list(spec.submodule_search_locations)
         parent_file = spec.origin if spec.has_location else None
+        if spec.submodule_search_locations is None:
+            # Such as `datetime.datetime`. Compiled code cannot be searched for hooks.
+            goes_on = module.count(".") > depth and (parent_file or "").endswith(".py")
+            return goes_on and module not in sys.modules and not has_import_hook(parent_file)
+        folders = list(spec.submodule_search_locations)
     return False
 
 

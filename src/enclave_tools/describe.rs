@@ -20,6 +20,10 @@ use crate::workflow::{Entry, Question, Repo};
 /// Where `enclave_repos` has the rest: how many lines of repositories, and how many names on each.
 const MOST_LISTED: usize = 6;
 
+/// It follows the list of repositories.
+const LEFT_OUT: &str = "Unless noted there, a snapshot has only committed files, all of one date: no \
+    .git, submodules or LFS content.";
+
 pub struct Manual<'a> {
     pub run: &'a Run,
     pub listed: &'a [ToolName],
@@ -37,16 +41,21 @@ impl Manual<'_> {
                 repository is charged as by enclave_ask. You get `rows` of repo, status and result, \
                 all at once."
                 .into(),
-            ToolName::Quote => "Free. Says whether an enclave call with this schema and script would \
-                be admitted, its price in bits, the bits and calls that remain, and what to change."
-                .into(),
+            ToolName::Quote => format!(
+                "Free. Says whether an enclave call with this schema and script{} would be admitted, \
+                 its price in bits, the bits and calls that remain, and what to change.",
+                match self.listed.contains(&ToolName::Ask) {
+                    true => ", or else this question and arguments,",
+                    false => "",
+                }
+            ),
             ToolName::Repos => "Free. Lists the repositories that you may ask about, each with its \
                 sensitivity, what it is about, and the bits left (null if unmetered)."
                 .into(),
             ToolName::Rehearse => format!(
                 "Free, {MAX_REHEARSALS} times a run. Runs your script exactly as enclave_run_script \
-                 would, but on `files` that you make up. You get status, result or cause, stdout and \
-                 stderr. Use it before each real call, with files that give each answer."
+                 would, but on `files` that you make up, with no .git. You get status, result or \
+                 cause, stdout and stderr. Use it before each real call, with files that give each answer."
             ),
         };
         let described = Tool::new(tool.as_str(), about, input(self.run, tool));
@@ -71,8 +80,9 @@ impl Manual<'_> {
             ),
         };
         let root = self.inventories.get(&entry.kind()).map(|root| {
-            let programs: String = root.programs.iter().map(|name| format!(", {name}")).collect();
-            format!(" There is {}. Programs: sh, coreutils{programs}.", root.libraries())
+            let programs = root.programs.join(", ");
+            let programs = if programs.is_empty() { "no others" } else { &programs };
+            format!(" There is {}. Programs: {programs}.", root.libraries())
         });
         let price = match self.accounting() {
             Accounting::Standard => "ceil(log2(answers)) + 5 bits, so 6 for a Boolean.",
@@ -92,8 +102,7 @@ impl Manual<'_> {
         };
         let example = self.example(entry).map(|example| format!("Example: {example}\n"));
         format!(
-            "{what}{}\n{}\nPrice: {price} This run has {} calls.{advice}\n{}{}\nUnless noted there, a \
-             snapshot has only committed files, all of one date: no .git, submodules or LFS content.",
+            "{what}{}\n{}\nPrice: {price} This run has {} calls.{advice}\n{}{}\n{LEFT_OUT}",
             root.unwrap_or_default(),
             self.replies(entry.kind().name()),
             entry.max_invocations,
@@ -116,7 +125,7 @@ impl Manual<'_> {
             format!("- {name}{price}{waits}: {} → {answers}\n", question.about)
         };
         format!(
-            "Asks a private repository one of its owner's questions. {}\n{}{}",
+            "Asks a private repository one of its owner's questions. {}\n{}{}\n{LEFT_OUT}",
             self.replies(""),
             String::from_iter(workflow.askable_questions().map(line)),
             self.budgets(workflow.repos().into_iter()),

@@ -14,6 +14,7 @@ const GRAMMAR: &str = r#"Schema nodes, and how many answers each has:
 pub fn input(run: &Run, tool: ToolName) -> JsonObject {
     let schema =
         |about| json!({"type": "object", "additionalProperties": true, "description": about});
+    let as_for_ask = schema("As for enclave_ask".into());
     let script = text("Python source that prints the answer");
     let (mut properties, optional): (Value, &[&str]) = match tool {
         ToolName::Run(kind) => {
@@ -36,14 +37,20 @@ pub fn input(run: &Run, tool: ToolName) -> JsonObject {
             let (question, _) = questions(run, |question| question.kind == Kind::Script);
             let about = "Names as owner/name, or patterns such as owner/svc-*";
             let repos = json!({"type": "array", "items": {"type": "string"}, "description": about});
-            let arguments = schema("As for enclave_ask".into());
-            (json!({"repos": repos, "question": question, "arguments": arguments}), &["arguments"])
+            (json!({"repos": repos, "question": question, "arguments": as_for_ask}), &["arguments"])
         }
         ToolName::Quote => {
             let (repo, schema) =
                 (repo(run, None), schema("The finite schema of the answer".into()));
             let script = text("To have its syntax and its leading imports checked too");
-            (json!({"privateRepo": repo, "schema": schema, "script": script}), &["script"])
+            let mut own = json!({"privateRepo": repo, "schema": schema, "script": script});
+            if run.workflow.askable_questions().next().is_none() {
+                (own, &["script"])
+            } else {
+                own["question"] = questions(run, |_| true).0;
+                own["arguments"] = as_for_ask;
+                (own, &["schema", "script", "question", "arguments"])
+            }
         }
         ToolName::Repos => (json!({"match": text("Only names that contain this")}), &["match"]),
         ToolName::Rehearse => {

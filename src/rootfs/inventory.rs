@@ -15,16 +15,19 @@ use super::python::{RootPython, VERSION_FILE};
 pub struct Inventory {
     /// Such as `3.11.7`. For an image, only the release, such as `3.11`.
     pub python: String,
-    /// Those beyond the shell and coreutils.
+    /// Those worth naming, with `coreutils` as one. An image may lack even a shell.
     pub programs: Vec<String>,
     /// Each Python package beyond the standard library, and the top-level modules that it brings.
     pub packages: Vec<(String, Vec<String>)>,
 }
 
 impl Inventory {
-    /// Of all the root's programs, only those among `notable` are listed.
-    pub(super) fn of(root: &Root, notable: BTreeSet<String>) -> Result<Self> {
-        let programs = notable.into_iter().filter(|name| root.which(name).is_some()).collect();
+    /// Of all the root's programs, only the basic ones and those among `notable` are listed.
+    pub(super) fn of(root: &Root, mut notable: BTreeSet<String>) -> Result<Self> {
+        notable.extend(["sh", "find", "grep", "sed"].map(String::from));
+        notable.retain(|name| root.which(name).is_some());
+        notable.extend(root.which("cat").map(|_| "coreutils".into()));
+        let programs = notable.into_iter().collect();
         // In a `--rootfs`, python3 may be a wrapper that works although its library is elsewhere.
         let Ok(python) = RootPython::find(root) else {
             return Ok(Self { python: "3".into(), programs, packages: Vec::new() });

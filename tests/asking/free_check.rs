@@ -28,6 +28,7 @@ fn only_what_is_sure_to_fail_is_refused_and_none_of_the_script_runs() {
         "raise SystemExit(3)",
         "import antigravity, this",
         "import os.path, collections.abc, xml.etree.ElementTree as tree, importlib.util",
+        "import pyexpat.errors, xml.parsers.expat.model",
         "from __future__ import annotations\nfrom os import path",
         "try:\n    import yaml\nexcept ImportError:\n    pass",
         "import sys\nsys.path.append('/query/repo')\nimport its_own_module",
@@ -45,6 +46,8 @@ fn only_what_is_sure_to_fail_is_refused_and_none_of_the_script_runs() {
         ("'About.'\nimport os, nump\u{e9}", "line 2: there is no module named 'numpé'"),
         ("from yaml import safe_load", "no module named 'yaml'"),
         ("import json.nothing", "no module named 'json.nothing'"),
+        ("import datetime.datetime", "no module named 'datetime.datetime'"),
+        ("from glob.glob import escape", "no module named 'glob.glob'"),
         ("from . import sibling", "no module named '.'"),
     ] {
         let advice = advice(script);
@@ -132,9 +135,15 @@ fn enclave_repos_gives_each_repository_s_terms_and_what_is_left() {
     assert_eq!(client.tool("enclave_repos", &json!({})), json!({"repos": [billing, site]}));
     assert_eq!(client.tool("enclave_repos", &json!({"match": "SIT"})), json!({"repos": [site]}));
     let about = client.request("tools/list", json!({}))["tools"][0]["description"].take();
-    for said in
-        ["Python 3.", "git", "starts in /query", "20 bits", "has .git", "no .git, submodules"]
-    {
+    for said in [
+        "Python 3.",
+        "coreutils, find, git, grep",
+        "sed, sh.",
+        "starts in /query",
+        "20 bits",
+        "has .git",
+        "no .git, submodules",
+    ] {
         assert!(about.as_str().unwrap().contains(said), "{said}: {about}");
     }
 }

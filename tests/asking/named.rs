@@ -87,6 +87,24 @@ fn questions_only_runs_nothing_but_the_owner_s_text_as_it_was_at_the_start() {
 }
 
 #[test]
+fn a_named_question_can_be_quoted_as_the_tool_s_own_schema_says() {
+    let world = world(json!({"questions-only": true}));
+    let mut client = serve(&world);
+    let tools = client.request("tools/list", json!({}))["tools"].take();
+    assert!(tools[0]["description"].as_str().unwrap().contains("no .git, submodules"));
+    let (input, mut request) = (&tools[2]["inputSchema"], same());
+    assert_eq!(input["required"], json!(["privateRepo"]));
+    assert!(request.as_object().unwrap().keys().all(|key| input["properties"][key].is_object()));
+
+    let quote = client.tool("enclave_quote", &request);
+    assert_eq!([&quote["admitted"], &quote["bits"]], [&json!(true), &json!(6)]);
+    request["arguments"]["count"] = json!(10);
+    let quote = client.tool("enclave_quote", &request);
+    assert!(quote["advice"].as_str().unwrap().contains("the argument \"count\""), "{quote}");
+    assert_eq!(quote["callsLeft"], json!({"script": 32}));
+}
+
+#[test]
 fn a_prompt_with_a_string_argument_counts_as_the_asker_s_own() {
     let mut world = World::empty();
     world.repo(REPO, &[]);
