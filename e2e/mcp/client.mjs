@@ -69,7 +69,8 @@ await client.connect(
 assert.equal(client.getNegotiatedProtocolVersion() >= MODERN, era === "modern");
 
 const { tools } = await client.listTools();
-assert.deepEqual(tools.map(({ name }) => name).sort(), ["enclave_quote", "enclave_run_script"]);
+const free = ["enclave_quote", "enclave_rehearse", "enclave_repos"];
+assert.deepEqual(tools.map(({ name }) => name).sort(), [...free, "enclave_run_script"]);
 assert.match(tools.find(({ name }) => name === "enclave_run_script").description, /acme\/billing/);
 
 const quote = await call("enclave_quote");

@@ -62,7 +62,8 @@ async def cancel_a_call(client: Client) -> None:
 
 async def exercise(client: Client) -> None:
     tools = {tool.name: tool for tool in (await client.list_tools()).tools}
-    assert tools.keys() == {"enclave_quote", "enclave_run_script"}, tools.keys()
+    free = {"enclave_quote", "enclave_repos", "enclave_rehearse"}
+    assert tools.keys() == {"enclave_run_script", *free}, tools.keys()
     assert "acme/billing" in (tools["enclave_run_script"].description or "")
 
     quote = await call(client, "enclave_quote")

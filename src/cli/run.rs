@@ -21,7 +21,7 @@ pub struct Args {
     /// Let an allowed domain lead to this private address, port or range; repeatable
     #[arg(long, value_name = "ADDRESS")]
     allow_address: Vec<Exception>,
-    /// Do not offer enclave_quote
+    /// Do not offer the free tools: enclave_quote, enclave_repos and enclave_rehearse
     #[arg(long, env = "PINHOLE_NO_QUOTE", value_parser = FalseyValueParser::new())]
     no_quote: bool,
     /// The agent, with its own prompt

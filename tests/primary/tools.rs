@@ -10,7 +10,7 @@ fn the_agent_asks_an_enclave_and_each_boundary_is_logged_in_order() {
     let world = world("");
     let provider = Provider::start(|_| Reply::Text("hello".into()));
     let script = "
-assert tools() == ['enclave_run_script', 'enclave_quote']
+assert tools() == ['enclave_run_script', 'enclave_quote', 'enclave_repos', 'enclave_rehearse']
 assert post(os.environ['PINHOLE_MCP_URL'], {}, {})[0] == 401
 assert json.load(open(os.environ['PINHOLE_MCP_CONFIG']))['mcpServers']['pinhole']['timeout'] > 61000
 chat = os.environ['OPENAI_BASE_URL'] + '/chat/completions'
@@ -75,7 +75,7 @@ fn an_mcp_server_keeps_its_secret_and_its_failures_to_itself() {
     let world = world(&format!("mcp-servers: {servers}"));
     let script = "
 import threading
-assert tools()[2:] == ['knows_secret', 'good_enclave_quote', 'crash', 'hang'], tools()
+assert tools()[4:] == ['knows_secret', 'good_enclave_quote', 'crash', 'hang'], tools()
 threading.Thread(target=call, args=['hang'], daemon=True).start()
 assert call('crash')['isError'] and call('crash')['isError'] and call('forbidden')['code'] == -32602
 assert call('knows_secret')['content'][0]['text'] == call('good_enclave_quote')['content'][0]['text'] == 'True'
