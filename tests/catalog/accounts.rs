@@ -14,7 +14,7 @@ use jiff::{SignedDuration, Timestamp};
 use ring::signature::{KeyPair, RSA_PKCS1_2048_8192_SHA256, RsaKeyPair, UnparsedPublicKey};
 use serde_json::{Value, json};
 
-use crate::issuer::rsa_der;
+use crate::support::issuer::rsa_der;
 use crate::support::github::git;
 
 /// The one owner that is a user. Every other is an organisation.

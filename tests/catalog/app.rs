@@ -8,7 +8,7 @@ use jiff::SignedDuration;
 use serde_json::{Value, json};
 
 use crate::accounts::{APP_ID, TOKEN, USER};
-use crate::issuer::rsa_der;
+use crate::support::issuer::rsa_der;
 use crate::{Owner, repos, run};
 
 fn pem(index: usize) -> String {

@@ -1,7 +1,5 @@
 //! Patterns, renames and a GitHub App, with the real program and a GitHub on loopback.
 
-#[path = "../support/issuer.rs"]
-mod issuer;
 #[path = "../support/mod.rs"]
 mod support;
 

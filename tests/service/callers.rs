@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::issuer::{AUDIENCE, Issuer};
+use crate::support::issuer::{AUDIENCE, Issuer};
 use crate::support::service::Told;
 use crate::support::{boolean, finish, request, start};
 use crate::{ASK, OTHER, Owner, REPO, SCRIPT, asking, bits_left, everything, has_file};
@@ -131,4 +131,11 @@ fn check_says_what_each_caller_may_ask_and_the_most_that_it_can_learn() {
     assert_eq!(callers[1]["repos"], json!({OTHER: grant(&["script"], &["script"], 12)}));
     let shown = owner.world.run(&["check"]);
     assert!(shown.says("b is granted acme/typo").stdout.contains("script (if approved)"));
+
+    let warns = |owner: &Owner| owner.world.run(&["check"]).stdout.contains("can pass bits");
+    assert!(warns(&owner));
+    owner.callers().pop();
+    owner.callers()[0]["ask"] = json!(["has-file"]);
+    owner.save();
+    assert!(!warns(&owner));
 }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::issuer::{AUDIENCE, Issuer};
+use crate::support::issuer::{AUDIENCE, Issuer};
 use crate::support::service::digest;
 use crate::{ASK, OTHER, Owner, REPO, bits_left, everything, has_file};
 

@@ -1,7 +1,5 @@
 //! The owner's service, with real callers, repositories and enclaves.
 
-#[path = "../support/issuer.rs"]
-mod issuer;
 #[path = "../support/mod.rs"]
 mod support;
 
@@ -9,6 +7,7 @@ mod approvals;
 mod callers;
 mod caps;
 mod operating;
+mod overview;
 mod replies;
 
 use nix::sys::signal::{Signal, kill};

@@ -1,13 +1,10 @@
 //! A repository's owner with a running service, for tests of the asker's side.
 
-use std::io::{BufRead, BufReader};
-use std::process::{Child, Stdio};
-
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
 use super::actions::Actions;
 use super::issuer::{AUDIENCE, Issuer};
+use super::service::{Service, digest};
 use super::{World, request};
 
 pub const REPO: &str = "acme/billing";
@@ -16,13 +13,13 @@ pub const CALLER_TOKEN: &str = "caller-token-5be0a6c17d4f93e28b70c1d5a9e4f362";
 
 /// Its service is killed when this is dropped.
 pub struct Owner {
+    service: Service,
     pub world: World,
     /// Gives out the identity tokens that the service accepts.
     pub actions: Actions,
     pub address: String,
     /// The content of the repository's file `NUMBER`, which an asker cannot guess.
     pub number: u32,
-    server: Child,
 }
 
 impl Owner {
@@ -36,7 +33,7 @@ impl Owner {
              name = json.load(open('/query/arguments.json'))['name']\n\
              print(json.dumps(name in os.listdir('repo')))",
         );
-        let digest = hex::encode(Sha256::digest(CALLER_TOKEN));
+        let digest = digest(CALLER_TOKEN);
         let issuer_url = &issuer.url;
         world.workflow(&format!(
             r#"
@@ -58,14 +55,16 @@ service:
       ask: [script, has-file]"#
         ));
         let actions = Actions::start(move |audience| issuer.token(json!({"aud": audience})));
-        let (server, address) = serve(&world);
-        Self { world, actions, address, number, server }
+        let service = Service::start(world.pinhole(&["serve"]));
+        Self { address: service.address.clone(), service, world, actions, number }
     }
 
     /// Kills the service, and starts it again on a new port.
     pub fn restart(&mut self) {
-        self.kill();
-        (self.server, self.address) = serve(&self.world);
+        self.service.process.kill().unwrap();
+        self.service.process.wait().unwrap();
+        self.service = Service::start(self.world.pinhole(&["serve"]));
+        self.address = self.service.address.clone();
     }
 
     pub fn url(&self) -> String {
@@ -83,32 +82,10 @@ service:
     pub fn charges(&self) -> usize {
         self.world.report().iter().filter(|row| row["bits"].as_f64() != Some(0.0)).count()
     }
-
-    fn kill(&mut self) {
-        self.server.kill().unwrap();
-        self.server.wait().unwrap();
-    }
-}
-
-impl Drop for Owner {
-    fn drop(&mut self) {
-        self.kill();
-    }
 }
 
 /// Asks for [`Owner::number`]. The reply comes at the mark of 10 s, or on a slow host later.
 pub fn slow_request() -> Value {
     let schema = json!({"type": "integer", "minimum": 0, "maximum": 999_999});
     request(REPO, schema, "import time; time.sleep(2); print(open('repo/NUMBER').read())")
-}
-
-fn serve(world: &World) -> (Child, String) {
-    let mut command = world.pinhole(&["serve", "--http", "127.0.0.1:0"]);
-    let mut server = command.stderr(Stdio::piped()).spawn().unwrap();
-    let stderr = BufReader::new(server.stderr.take().unwrap());
-    let mut lines = stderr.lines().map_while(Result::ok).inspect(|line| eprintln!("{line}"));
-    let address =
-        lines.find_map(|line| Some(line.split_once("http://")?.1.split_once("/mcp")?.0.to_owned()));
-    std::thread::spawn(move || lines.for_each(drop));
-    (server, address.expect("the service starts"))
 }
