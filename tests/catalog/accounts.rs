@@ -14,8 +14,8 @@ use jiff::{SignedDuration, Timestamp};
 use ring::signature::{KeyPair, RSA_PKCS1_2048_8192_SHA256, RsaKeyPair, UnparsedPublicKey};
 use serde_json::{Value, json};
 
-use crate::support::issuer::rsa_der;
 use crate::support::github::git;
+use crate::support::issuer::rsa_der;
 
 /// The one owner that is a user. Every other is an organisation.
 pub const USER: &str = "mona";

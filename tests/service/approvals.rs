@@ -3,8 +3,8 @@
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
-use crate::support::issuer::{AUDIENCE, Issuer};
 use crate::support::boolean;
+use crate::support::issuer::{AUDIENCE, Issuer};
 use crate::support::service::Told;
 use crate::{ASK, HELD, Owner, REPO, SCRIPT, asking, everything, has_file};
 

@@ -4,7 +4,7 @@ use nix::sys::signal::Signal;
 use serde_json::json;
 
 use crate::support::service::{Service, Told};
-use crate::support::{CANARY, eventually, host};
+use crate::support::{CANARY, TRUE, eventually, finish, host, start};
 use crate::{ASK, HELD, Owner, REPO, SCRIPT, asking, everything, has_file};
 
 #[test]
@@ -71,6 +71,33 @@ fn a_bad_file_changes_nothing_and_a_good_one_can_add_a_repository() {
     owner.workflow["enclaves"][0]["repos"].as_array_mut().unwrap().push(added);
     owner.reload(&mut service);
     service.client("b").tool(ASK, &has_file(REPO, "README.md")).answers(true);
+}
+
+#[test]
+fn it_serves_https_and_takes_a_renewed_certificate_at_a_reload() {
+    let owner = Owner::new("64/30d");
+    let issue = |trusted: &str| {
+        let issued = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
+        owner.world.write("work/key.pem", issued.signing_key.serialize_pem());
+        owner.world.write("work/cert.pem", issued.cert.pem());
+        owner.world.write(trusted, issued.cert.pem())
+    };
+    let first = issue("first.pem");
+    owner.save();
+    let serve = owner.world.pinhole(&["serve", "--tls-cert=cert.pem", "--tls-key=key.pem"]);
+    let mut service = Service::start(serve);
+    let url = format!("https://{}/mcp", service.address);
+    let ask = |trusted| {
+        let mut call = owner.world.pinhole(&["call", "--remote", &url]);
+        call.env("PINHOLE_TOKEN", "a").env("SSL_CERT_FILE", trusted);
+        finish(start(&mut call, &has_file(REPO, "README.md").to_string()))
+    };
+    ask(&first).is(0, TRUE);
+
+    let second = issue("second.pem");
+    service.reload();
+    ask(&first).is(2, "").says("certificate");
+    ask(&second).is(0, TRUE);
 }
 
 #[test]

@@ -14,7 +14,9 @@ fn after_four_calls() -> Owner {
     owner.add("b", everything());
     owner.callers()[1]["cap"] = json!("8/7d");
     let service = owner.serve();
-    for (caller, repo, name) in [("a", REPO, "x"), ("a", REPO, "y"), ("b", REPO, "x"), ("b", OTHER, "x")] {
+    for (caller, repo, name) in
+        [("a", REPO, "x"), ("a", REPO, "y"), ("b", REPO, "x"), ("b", OTHER, "x")]
+    {
         service.client(caller).tool(ASK, &has_file(repo, name)).answers(false);
     }
     owner
