@@ -9,14 +9,13 @@ import os
 import secrets
 import signal
 import subprocess
-import sys
 import tempfile
 import unittest
 from pathlib import Path
 
+from deployed import ROOT, SOURCE, deployable
 from observer import ERROR, IMAGE, SNAPSHOTS, TRUE, Observer, kubectl, pods, wait_until
 
-ROOT = Path(__file__).parents[2]
 CANARY = secrets.token_hex(16)
 ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 BOOLEAN = ("--schema", '{"type":"boolean"}')
@@ -89,19 +88,8 @@ class Broker(unittest.TestCase):
         return sum(json.loads(row)["bits"] for row in rows)
 
     def test_the_example_pod_of_a_broker_answers(self) -> None:
-        image = "localhost/broker:test"
-        programs = ("pinhole", "kubectl", "git", "sh", "rm", "timeout")
-        packer = [sys.executable, str(ROOT / "e2e/containerd/image.py"), image, *programs]
-        packed = subprocess.check_output(packer)
-        subprocess.run(["ctr", "images", "import", "-"], input=packed, check=True)
-        # The folder `source` stands in for GitHub, which the cluster cannot reach.
-        (SNAPSHOTS / "source").mkdir(exist_ok=True)
-        (SNAPSHOTS / "source/LICENSE").touch()
-        subprocess.run(["chown", "-R", "1000", SNAPSHOTS], check=True)
-        example = (ROOT / "deploy/broker-pod.yaml").read_text()
-        example = example.replace("registry.example.com/pinhole-broker:1", image)
-        example = example.replace("registry.example.com/pinhole-enclave:1", IMAGE)
-        example = example.replace("https://git.example.com/acme/billing", "/snapshots/source")
+        example = deployable("broker-pod.yaml")
+        example = example.replace("https://git.example.com/acme/billing", SOURCE)
         kubectl("apply", "--filename", "-", given=example)
 
         def phases() -> dict[str, str]:

@@ -16,6 +16,7 @@ mod metrics;
 mod refresh;
 mod runs;
 mod scheduler;
+mod systemd;
 
 use std::sync::{Arc, Mutex};
 use std::thread;
@@ -95,6 +96,10 @@ async fn run(broker: Arc<Broker>, workflow: Workflow, options: Options) -> Resul
     let router = mcp::http::router_for(Arc::new(Entrance(Arc::clone(&service))));
     let mut serving = tokio::spawn(accept::serve(listener, router, tls, closing.clone()));
     admin.set_ready(true);
+    // The variable may be left over from a unit that is not this service's, so this is no fault.
+    if let Err(fault) = systemd::announce_ready() {
+        tracing::warn!("{fault:#}");
+    }
     let reloading = async {
         while hangups.recv().await.is_some() {
             let service = Arc::clone(&service);
