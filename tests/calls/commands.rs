@@ -19,10 +19,11 @@ fn the_demo_is_what_the_readme_shows() {
 #[test]
 fn a_starter_workflow_is_valid() {
     let world = World::empty();
-    world.write(
-        "workflow.md",
-        &world.run(&["init", "Acme/Billing", "acme/billing", "a/b"]).succeeds().stdout,
-    );
+    let starter = world.run(&["init", "Acme/Billing", "acme/billing", "a/b"]);
+    for name in ["workflow.md", "workflow.yml"] {
+        world.write(name, &starter.succeeds().stdout);
+        world.run(&["check", "--workflow", name]).succeeds();
+    }
     let checked = &world.run(&["check", "--json"]).lines()[0];
     assert_eq!(
         checked["repos"][0],

@@ -68,9 +68,9 @@ impl Args {
         if self.service {
             yaml += &SERVICE.replace("REPO", &spelling(&self.repos[0]));
         }
+        // The last line is a comment to YAML, so the file may be named .yml as well as .md.
         output::data(format_args!(
-            "---\n{yaml}---\n\nPinhole reads only the front matter above. \
-             `pinhole check --workflow FILE` shows what it allows."
+            "---\n{yaml}---\n\n# `pinhole check --workflow FILE` shows what the settings above allow"
         ))?;
         Ok(true)
     }
