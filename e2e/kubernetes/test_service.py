@@ -42,7 +42,10 @@ class Service(unittest.TestCase):
         kubectl("create", "configmap", "service-questions", f"--from-file={self.folder}/questions")
         self.run_here(*CERTIFICATE.split())
         self.run_here(*KUBECTL, "create", "secret", "tls", "tls", "--cert=tls.crt", "--key=tls.key")
-        variables = ("GITHUB_SERVER_URL=http://127.0.0.1:9", f"PINHOLE_SOURCE=acme/billing={SOURCE}")
+        variables = (
+            "GITHUB_SERVER_URL=http://127.0.0.1:9",
+            f"PINHOLE_SOURCE=acme/billing={SOURCE}",
+        )
         literals = (f"--from-literal={variable}" for variable in variables)
         kubectl("create", "secret", "generic", "environment", *literals)
         kubectl("apply", "--filename=-", given=deployable("service.yaml"))
