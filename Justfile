@@ -38,6 +38,10 @@ test-unprivileged:
 test-pythons *versions:
     e2e/pythons/run {{ versions }}
 
+# The starter questions' order of versions, against each ecosystem's own. Needs npm, Go and Maven
+test-questions:
+    e2e/questions/run
+
 # A root on a host with musl and BusyBox. Compiles Python, and needs root
 test-musl:
     cargo build --locked

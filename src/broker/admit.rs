@@ -167,7 +167,8 @@ impl Run {
         slots: &[Slot],
     ) -> Result<event::Admitted> {
         let root = slots.first().context("no slot was prepared")?.root();
-        let manifest = job.launch.bundle()?.manifest(root, &snapshot.digest)?;
+        let tools = &self.workflow.require(request.kind)?.tools;
+        let manifest = job.launch.bundle()?.manifest(root, tools, &snapshot.digest)?;
         Ok(event::Admitted {
             kind: request.kind,
             repo: job.repo.clone(),
@@ -178,7 +179,7 @@ impl Run {
             request: request.to_json(),
             limits: serde_json::from_value(json!(job.launch.limits))?,
             manifest,
-            tools: self.workflow.require(request.kind)?.tools.clone(),
+            tools: tools.clone(),
             contents: self.listed(&job.repo)?.contents.clone(),
             budget: account.bits,
             caller: self.caller_name().map(String::from),

@@ -5,11 +5,12 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::{Bundle, Role};
+use crate::values::Tools;
 
 /// Names every input of a container by its digest.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -19,6 +20,9 @@ pub struct Manifest {
     pub architecture: String,
     pub files: BTreeMap<String, String>,
     pub rootfs: String,
+    /// The OCI image that the root file system started from, if there is one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub image: Option<String>,
     pub snapshot: String,
 }
 
@@ -37,13 +41,15 @@ impl Bundle {
         Ok(files)
     }
 
-    pub fn manifest(&self, rootfs: &str, snapshot: &str) -> Result<Manifest> {
+    /// `tools` must name its image by digest.
+    pub fn manifest(&self, rootfs: &str, tools: &Tools, snapshot: &str) -> Result<Manifest> {
         Ok(Manifest {
             version: 1,
             kind: self.role,
             architecture: std::env::consts::ARCH.into(),
             files: self.files()?.into_iter().map(|(name, bytes)| (name, sha256(&bytes))).collect(),
             rootfs: rootfs.into(),
+            image: tools.image.as_deref().map(image_digest).transpose()?,
             snapshot: snapshot.into(),
         })
     }
@@ -73,6 +79,11 @@ impl Manifest {
     pub fn digest(&self) -> Result<String> {
         Ok(sha256(&self.bytes()?))
     }
+}
+
+fn image_digest(reference: &str) -> Result<String> {
+    let (_, digest) = reference.rsplit_once('@').context("the image has no digest yet")?;
+    Ok(digest.into())
 }
 
 fn sha256(bytes: &[u8]) -> String {

@@ -7,7 +7,7 @@ use super::metered::RootArgs;
 use super::options::Common;
 use super::output;
 use super::subject::Subject;
-use crate::rootfs::Pool;
+use crate::rootfs::{Pool, pin_image};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -26,14 +26,12 @@ impl Args {
         ensure!(!used, "{} is not empty; name a new folder", self.out.display());
         let state = common.state()?;
         let staged = self.subject.stage(common, &state)?;
-        let pool = Pool::open(
-            &state,
-            &self.root.recipe(),
-            staged.job.launch.task.engine(),
-            &staged.entry.tools,
-        )?;
+        let mut tools = staged.entry.tools;
+        tools.image = tools.image.as_deref().map(pin_image).transpose()?;
+        let pool =
+            Pool::open(&state, &self.root.recipe(), staged.job.launch.task.engine(), &tools)?;
         let bundle = staged.job.launch.bundle()?;
-        let manifest = bundle.manifest(&pool.digest()?, &staged.snapshot.digest)?;
+        let manifest = bundle.manifest(&pool.digest()?, &tools, &staged.snapshot.digest)?;
 
         let files =
             bundle.files()?.into_iter().chain([("manifest.json".into(), manifest.bytes()?)]);

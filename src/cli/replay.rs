@@ -58,7 +58,8 @@ impl Args {
         let rootfs = Digest::of(
             &Pool::open(&state, &self.host.root.recipe(), None, &entry.tools)?.original(),
         )?;
-        let manifest = job.launch.bundle()?.manifest(&rootfs, &Digest::of(&snapshot.tree)?)?;
+        let manifest =
+            job.launch.bundle()?.manifest(&rootfs, &entry.tools, &Digest::of(&snapshot.tree)?)?;
         let trial = Trial::new(state, self.host.host(), common.upstreams());
         let answer = trial.run(&entry, &job, request.terms.cutoff())?.ok();
         // The log holds the verdict, before any fallback took its place.
@@ -66,6 +67,7 @@ impl Args {
         let reply = request.terms.reply(answer, Duration::ZERO);
 
         say!("Call {call}: {} at {}", then.repo, then.commit)?;
+        entry.tools.image.iter().try_for_each(|image| say!("In the image {image}"))?;
         let same_bundle =
             compare("bundle", &manifest.digest()?, manifest.differences(&then.manifest))?;
         let what = if request.schema.has_strings() {
