@@ -1,11 +1,14 @@
 //! Which GitHub is meant: github.com, or the server that the operator named.
 
+use std::path::Path;
+
 use anyhow::{Context, Result, ensure};
 use url::Url;
 
 use crate::values::RepoName;
 
 const GITHUB: &str = "https://github.com";
+const GITHUB_BY_SSH: [&str; 2] = ["git@github.com:", "ssh://git@github.com"];
 
 #[derive(Clone, Debug, Default)]
 pub struct Server {
@@ -58,9 +61,15 @@ impl Server {
     }
 
     fn api_of_site(&self) -> Result<Url> {
-        // A mirror in a folder is no server, and has no API of its own.
-        let site = Url::parse(self.site()).ok().filter(Url::has_host);
-        let site = site.map_or_else(|| Url::parse(GITHUB), Ok)?;
+        // A mirror in a folder is no server, and has no API of its own. Anything else that is no
+        // URL may be a mistyped server, whose token must not go to github.com instead.
+        let is_folder = self.site().starts_with("file:") || Path::new(self.site()).is_dir();
+        let is_github = is_folder || GITHUB_BY_SSH.contains(&self.site().trim_end_matches('/'));
+        let site = Url::parse(if is_github { GITHUB } else { self.site() }).ok();
+        let site = site.filter(|site| matches!(site.scheme(), "http" | "https"));
+        let site = site.context(
+            "GITHUB_SERVER_URL must look like https://HOST, or else name the API with --github-url",
+        )?;
         Ok(match site.host_str().unwrap_or_default() {
             host if host == "github.com" || host.ends_with(".ghe.com") => {
                 Url::parse(&format!("https://api.{host}"))?
@@ -120,8 +129,28 @@ mod tests {
             (Some("https://github.com/"), "https://api.github.com/"),
             (Some("https://acme.ghe.com"), "https://api.acme.ghe.com/"),
             (Some(ENTERPRISE), "https://git.acme.example/api/v3"),
+            (Some("git@github.com:"), "https://api.github.com/"),
+            (Some("file:///srv/mirror"), "https://api.github.com/"),
+            (Some(env!("CARGO_MANIFEST_DIR")), "https://api.github.com/"),
         ] {
             assert_eq!(server(site, None).api().unwrap().as_str(), api);
+        }
+    }
+
+    #[test]
+    fn a_server_that_is_not_written_as_a_web_url_is_never_taken_for_github_com() {
+        for site in [
+            "git.acme.example",
+            "git.acme.example:8443",
+            "git@git.acme.example:",
+            "ssh://git.acme.example",
+            "https//git.acme.example",
+            "https://git acme.example",
+        ] {
+            let error = server(Some(site), None).api().unwrap_err().to_string();
+            assert!(error.starts_with("GITHUB_SERVER_URL must look like"), "{site}: {error}");
+            let api = format!("{ENTERPRISE}/api/v3");
+            assert_eq!(server(Some(site), Some(&api)).api().unwrap().as_str(), api);
         }
     }
 }
