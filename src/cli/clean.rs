@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::options::Common;
 use crate::rootfs;
-use crate::store::{Checkout, Ledger};
+use crate::store::{Ledger, TempFolder};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -33,7 +33,8 @@ impl Args {
             removed += common.staging(&state, Some(volume))?.prune(&keep)?;
         }
         rootfs::remove_unused(&state)?;
-        Checkout::remove_abandoned(&state)?;
+        TempFolder::remove_abandoned(&state)?;
+        state.empty_trash()?;
         tracing::info!("unused snapshots removed: {removed}");
         Ok(true)
     }

@@ -1,7 +1,8 @@
 //! A rehearsal: the asker's script in a real enclave, over files that the asker made up.
 //!
 //! All that a rehearsal prints goes back to the asker. So this guarantees that it sees only those
-//! files, and never runs in a root file system that has served a metered repository.
+//! files, and never runs in a root file system that has served a metered repository. Relies on the
+//! broker to run no metered enclave beside it.
 
 use std::collections::BTreeMap;
 use std::io::Write;
@@ -17,7 +18,7 @@ use crate::disclosure::Schema;
 use crate::disclosure::json::excerpt;
 use crate::shim::Transcript;
 use crate::stop::Stop;
-use crate::store::tree;
+use crate::store::{TempFolder, tree};
 use crate::workflow::Entry;
 
 const MAX_FILES: usize = 256;
@@ -84,9 +85,7 @@ fn check_path(path: &str, files: &BTreeMap<String, String>) -> Result<(), String
 impl Slot {
     pub fn rehearse(&mut self, entry: &Entry, asked: Rehearsal, stop: &Stop) -> Result<Rehearsed> {
         ensure!(!self.metered, "a rehearsal needs an unmetered slot");
-        let parent = self.runner.storage().join("rehearsals");
-        std::fs::create_dir_all(&parent)?;
-        let scratch = tempfile::tempdir_in(parent)?;
+        let scratch = TempFolder::for_rehearsal(self.runner.storage())?;
         let folder = scratch.path().join("files");
         write_files(&folder, &asked.files)?;
         let job =

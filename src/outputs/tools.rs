@@ -14,7 +14,7 @@ use super::proposal::{Proposal, Stamp};
 use super::rules::Rules;
 use crate::event::{Event, Recorder};
 use crate::gateway::toolbox::Toolbox;
-use crate::store::{Checkout, Proposals, State};
+use crate::store::{Proposals, State, TempFolder};
 use crate::values::RunId;
 use crate::workflow::Workflow;
 
@@ -46,7 +46,7 @@ pub fn begin(
     let rules = Rules::new(workflow, &allowed, secrets)?;
     let stored = Proposals::open(state, run)?;
     stored.begin(&workflow.text)?;
-    if let Err(fault) = Checkout::remove_abandoned(state) {
+    if let Err(fault) = TempFolder::remove_abandoned(state) {
         tracing::warn!("{fault:#}");
     }
     if allowed.open.is_empty() {

@@ -3,7 +3,6 @@
 #![forbid(unsafe_code)]
 
 mod backup;
-mod checkouts;
 mod database;
 mod export;
 mod in_use;
@@ -19,10 +18,10 @@ mod staging;
 #[cfg(test)]
 mod staging_tests;
 mod state;
+mod temp_folder;
 pub mod tree;
 
 pub use backup::backup;
-pub use checkouts::Checkout;
 pub use ledger::{
     Account, Admission, Approval, CallId, Counter, Ledger, MAX_WAITING_APPROVALS, OpenTurn,
     Payment, Permit, Proposal, RunSummary, Statement, View, Waiting, caller_name,
@@ -34,3 +33,4 @@ pub use snapshots::{Snapshot, Snapshots};
 pub use source::{Source, Sources};
 pub use staging::Staging;
 pub use state::{State, open_lock, remove_all};
+pub use temp_folder::TempFolder;

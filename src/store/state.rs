@@ -12,6 +12,8 @@ use anyhow::{Context, Result, bail, ensure};
 const MARKER: &str = "pinhole-state-1";
 /// What can be made again.
 const DERIVED: [&str; 4] = ["snapshots", "rootfs", "checkouts", "rehearsals"];
+/// The name that one of those has while it is being removed.
+const TRASH: &str = "pinhole-trash";
 
 pub struct State {
     root: PathBuf,
@@ -91,14 +93,17 @@ impl State {
         }
         for name in DERIVED {
             // Renamed first, so that an interruption leaves no half of a snapshot in its place.
-            let trash = self.root.join("pinhole-trash");
-            remove_all(&trash)?;
+            self.empty_trash()?;
             if self.root.join(name).exists() {
-                fs::rename(self.root.join(name), &trash)?;
+                fs::rename(self.root.join(name), self.root.join(TRASH))?;
             }
-            remove_all(&trash)?;
         }
-        Ok(())
+        self.empty_trash()
+    }
+
+    /// Finishes a removal that [`Self::clean`] began, even in a process that was killed since.
+    pub fn empty_trash(&self) -> Result<()> {
+        remove_all(&self.root.join(TRASH))
     }
 }
 

@@ -99,3 +99,13 @@ fn clean_unused_reaches_a_volume_and_plain_clean_does_not() {
     world.run(&["clean", "--unused", "--snapshots", "../volume"]).succeeds();
     assert!(!tree.exists());
 }
+
+#[test]
+fn clean_unused_removes_what_a_killed_run_rehearsal_or_clean_left() {
+    let (world, _) = world("");
+    give_it_roots_of_its_own(&world);
+    let left = ["checkouts/run-1", "rehearsals/run-1", "pinhole-trash"]
+        .map(|folder| world.write(&format!("state/{folder}/file"), ""));
+    world.run(&["clean", "--unused"]).succeeds();
+    assert_eq!(left.map(|file| file.parent().unwrap().exists()), [false; 3]);
+}

@@ -12,7 +12,7 @@ use crate::outputs::patch::{Patch, PatchLimits, Workspace};
 use crate::outputs::proposal::{Content, Stamp};
 use crate::outputs::rules::Rules;
 use crate::outputs::writer::{Applied, Writer};
-use crate::store::Checkout;
+use crate::store::TempFolder;
 use crate::workflow::yaml::{self, Map};
 
 const MAX_PATCH_BYTES: usize = 1 << 20;
@@ -92,8 +92,11 @@ impl Output for Settings {
     }
 
     fn begin(&mut self, run: &Start, _: &Rules) -> Result<()> {
-        let workspace =
-            Workspace::record(run.workspace, run.workflow_file, Checkout::new(run.state)?);
+        let workspace = Workspace::record(
+            run.workspace,
+            run.workflow_file,
+            TempFolder::for_checkout(run.state)?,
+        );
         let workspace = self.workspace.insert(workspace.context(
             "`create-pull-request` needs the current directory to be the top of an ordinary git clone",
         )?);

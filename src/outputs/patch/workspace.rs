@@ -17,7 +17,7 @@ use super::{Patch, PatchLimits, check_size, walk};
 use crate::disclosure::json::excerpt;
 use crate::git::{self, Scratch};
 use crate::github::{is_commit_id, is_ref_name};
-use crate::store::Checkout;
+use crate::store::TempFolder;
 
 pub const SUBMODULE: &str = "160000";
 /// By how much the files may have grown in all.
@@ -47,11 +47,11 @@ pub struct Workspace {
     excludes: Vec<u8>,
     workflow_paths: Vec<String>,
     /// The folder that `base` is in, which the agent cannot reach.
-    _private: Checkout,
+    _private: TempFolder,
 }
 
 impl Workspace {
-    pub fn record(path: &Path, workflow: &Path, private: Checkout) -> Result<Self> {
+    pub fn record(path: &Path, workflow: &Path, private: TempFolder) -> Result<Self> {
         let path = path.canonicalize()?;
         let root = Folder::open(&path)?;
         let (commit, branch) = head(&root)?;
