@@ -1,7 +1,8 @@
 //! Why an enclave gave no answer.
 //!
 //! A cause is private: it goes to the private log or the operator, and no reply or report has a
-//! place for one. It holds nothing that the enclave wrote, but for its exit status.
+//! place for one. It holds nothing that the enclave wrote, but for its exit status. That
+//! relies on the validator to word a rejection from the schema alone.
 
 use std::io;
 

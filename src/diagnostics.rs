@@ -1,7 +1,8 @@
 //! Where Pinhole's own warnings and traces go.
 //!
 //! They normally go to standard error. Once a call is admitted they go to the private log instead,
-//! since an enclave can influence them and the caller may be reading standard error.
+//! since an enclave can influence them and the caller may be reading standard error. This relies on
+//! each thread that serves an enclave to do its work inside [`privately`].
 
 use std::fmt::{Debug, Write as _};
 use std::io::Write as _;

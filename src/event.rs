@@ -1,7 +1,8 @@
 //! What the private log records.
 //!
 //! An event holds metadata only: no body of a request to another server, no secret, and of an
-//! enclave's output nothing but a validated, finite answer.
+//! enclave's output nothing but a validated, finite answer. This relies on whoever records an event
+//! to put no such text in its strings.
 
 use std::sync::Arc;
 

@@ -1,7 +1,8 @@
 //! Holds back the requests that a service's owner wants to see first.
 //!
 //! Guarantees that such a request is admitted only in the transaction that uses up an approval of
-//! exactly that request, question text included, from that caller.
+//! exactly that request, question text included, from that caller. Relies on the ledger to let an
+//! approval be used only once.
 
 use anyhow::Result;
 use serde_json::json;

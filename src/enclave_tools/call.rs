@@ -1,7 +1,8 @@
 //! One call to a tool, and its result.
 //!
 //! Guarantees that a result holds only replies, and reasons that depend on nothing but the
-//! workflow, the request and the ledger. Of a fault, the asker reads only `unavailable`.
+//! workflow, the request and the ledger. Of a fault, the asker reads only `unavailable`. Relies on
+//! the broker to return a reply no sooner than its release.
 
 use anyhow::Result;
 use rmcp::model::{CallToolResult, ContentBlock, JsonObject};

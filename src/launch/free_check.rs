@@ -1,7 +1,8 @@
 //! The free check: a script's syntax and leading imports, judged by the enclave's own Python.
 //!
 //! Guarantees that the result depends only on the script and the root file system. The script is
-//! data to `check_script.py`, which runs none of it, and the enclave sees an empty folder.
+//! data to `check_script.py`, which runs none of it, and the enclave sees an empty folder. Relies on
+//! the broker to run no metered enclave beside it.
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;

@@ -1,7 +1,8 @@
 //! The operator's own way to run an enclave, for `try` and `replay`.
 //!
 //! A trial needs no permit, since the operator can read the repository anyway. It is no
-//! [`Launcher`], so a broker cannot be given one, and all that it learns goes to this terminal.
+//! [`Launcher`], so a broker cannot be given one, and all that it learns goes to this terminal. It
+//! relies on `cli` to be its only user, which a test of the imports checks.
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -1,7 +1,8 @@
 //! Which names have meant the same repository, or the same caller, so that a rename refills nothing.
 //!
 //! An *identity* is whatever outlasts a name, such as GitHub's ID of a repository or a caller's
-//! credential. Names that have ever shared one are counted together for good.
+//! credential. Names that have ever shared one are counted together for good. Relies on `catalog`
+//! and the service to record each name's identity before anything is charged under it.
 
 use anyhow::Result;
 use rusqlite::Connection;
