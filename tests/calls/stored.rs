@@ -62,7 +62,7 @@ fn a_ledger_that_is_lost_together_with_the_log_is_refused_too() {
         world.call(&[], &yes()).is(2, "").says("is missing").says("pinhole recover");
     }
     world.run(&["backup", "copy"]).is(2, "").says("is missing");
-    world.run(&["recover"]).succeeds();
+    world.run(&["recover"]).succeeds().says("every budget and cap is full");
     world.call(&[], &yes()).is(0, TRUE);
 }
 

@@ -68,6 +68,12 @@ impl Ledger {
             }
             Ok(())
         })?;
+        if (logged, last) == (0, 0) {
+            tracing::warn!(
+                "neither the ledger nor the private log has any call, so every budget and cap is \
+                 full; if there were charges, only a backup has them"
+            );
+        }
         let unknown = logged - last - entered;
         if unknown > 0 {
             tracing::warn!(
