@@ -1,25 +1,23 @@
 questions:
   depends-on:
     about: >-
-      Whether the repository depends on a version of the package below the given one (npm, PyPI,
-      Cargo, Go, or Maven's group:artifact). An indirect dependency counts if a lock file lists it
+      Whether it depends on a version of the package below the given one (npm, PyPI, Cargo, Go, or
+      Maven's group:artifact), directly or in a lock file
     script: questions/depends_on.py
     arguments:
       package: { type: string, maxLength: 214, pattern: "[@A-Za-z0-9/:._~-]+" }
       below: { type: string, maxLength: 64 }
     schema: { type: enum, values: ["yes", "no", "unknown"] }
   uses-symbol:
-    about: >-
-      Whether the repository's own code names the symbol, such as legacy_charge or yaml.load,
-      outside comments and strings
+    about: Whether its own code names the symbol, such as yaml.load, outside comments and strings
     script: questions/uses_symbol.py
     arguments:
       symbol: { type: string, maxLength: 200 }
     schema: { type: enum, values: ["yes", "no", "unknown"] }
   imports:
     about: >-
-      Whether the repository's own code imports the module or anything within it,
-      such as os.path, @scope/name, net/http or std::fs
+      Whether its own code imports the module or anything within it, such as os.path, @scope/name,
+      net/http or std::fs
     script: questions/imports.py
     arguments:
       module: { type: string, maxLength: 214 }
@@ -34,7 +32,7 @@ questions:
   has-line:
     about: >-
       Whether a line holds the pattern (plain text, or a Python regular expression) in a text file
-      whose path matches `files`, written with *, ? and ** as in .gitignore
+      whose path matches `files`, written as in .gitignore
     script: questions/has_line.py
     arguments:
       files: { type: string, maxLength: 256 }
@@ -42,19 +40,19 @@ questions:
       syntax: { type: enum, values: [text, regex] }
     schema: { type: enum, values: ["yes", "no", "unknown"] }
   licence:
-    about: Which licence the repository states (GPL includes the LGPL and the AGPL)
+    about: Which licence it states (GPL includes the LGPL and the AGPL)
     script: questions/licence.py
     schema: { type: enum, values: [MIT, Apache-2.0, BSD, GPL, other, several, none, unknown] }
   licensed-under:
-    about: Whether the licence, an SPDX identifier, is one of those that the repository states
+    about: Whether the licence, an SPDX identifier, is one of those that it states
     script: questions/licensed_under.py
     arguments:
       licence: { type: string, maxLength: 64, pattern: "[A-Za-z0-9.+-]+" }
     schema: { type: enum, values: ["yes", "no", "unknown"] }
   language-version:
     about: >-
-      Whether the oldest version of the language that the repository accepts is older than the
-      given one, the same or newer (mixed if its projects differ)
+      Whether the oldest version of the language that it accepts is older than the given one, the
+      same or newer (mixed if its projects differ)
     script: questions/language_version.py
     arguments:
       language: { type: enum, values: [python, node, go, rust, java] }

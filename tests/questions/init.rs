@@ -3,7 +3,10 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
+use serde_json::json;
+
 use crate::init;
+use crate::support::mcp::Piped;
 use crate::support::{World, finish, start};
 
 #[test]
@@ -12,6 +15,18 @@ fn a_plain_workflow_explains_refusals_and_comes_without_files() {
     assert!(init(&world, &["acme/billing"]).contains("\n    explain: true\n"));
     world.run(&["check"]).succeeds();
     assert!(!world.path("questions").exists());
+}
+
+#[test]
+fn the_starter_set_is_described_within_what_every_client_shows() {
+    let mut world = World::empty();
+    world.repo("acme/billing", &[]);
+    init(&world, &["--questions", "acme/billing"]);
+    let mut client = Piped::start(world.pinhole(&["serve"]));
+    let tools = client.request("tools/list", json!({}))["tools"].take();
+    let about = tools[0]["description"].as_str().unwrap();
+    assert!(about.contains("Only for a repository that has .git"), "{about}");
+    assert!(about.chars().count() <= 2048, "{about}");
 }
 
 #[test]
