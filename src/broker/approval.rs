@@ -4,13 +4,16 @@
 //! exactly that request, question text included, from that caller. Relies on the ledger to let an
 //! approval be used only once.
 
+use std::sync::LazyLock;
+
 use anyhow::Result;
+use regex::Regex;
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use super::prepare::{Batch, Ready};
 use super::{Refusal, Run};
-use crate::disclosure::{Bits, Request};
+use crate::disclosure::{Bits, Kind, Request};
 use crate::store::{Admission, Approval, MAX_WAITING_APPROVALS, Proposal};
 use crate::workflow::Caller;
 
@@ -28,6 +31,14 @@ impl Run {
         };
         if !self.needs_approval(caller, request) {
             return Ok(None);
+        }
+        if request.kind == Kind::Script
+            && request.question.is_none()
+            && declares_another_encoding(&request.task)
+        {
+            let reason = "the owner must be able to read this script, so it may declare no \
+                          encoding but UTF-8; remove the `coding` comment";
+            return Ok(Some(Refusal::Unapproved(reason.into())));
         }
         let mut bits: Option<Bits> = None;
         for ready in batch.ready() {
@@ -63,5 +74,35 @@ impl Run {
     fn needs_approval(&self, caller: &Caller, request: &Request) -> bool {
         let question = request.question.as_ref().map(|named| named.name.as_str());
         caller.needs_approval(&self.workflow, question.unwrap_or(request.kind.name()))
+    }
+}
+
+/// Python decodes a script as a comment in its first two lines says. Under `unicode_escape` or
+/// `utf-7`, what the owner reads as the rest of a comment can be a line of code.
+fn declares_another_encoding(script: &str) -> bool {
+    static DECLARATION: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"coding[:=][ \t]*([-\w.]+)").expect("the pattern is valid"));
+    let comments = script.split('\n').take(2).filter_map(|line| line.split_once('#'));
+    let mut declared = comments.flat_map(|(_, comment)| DECLARATION.captures_iter(comment));
+    declared.any(|found| !["utf-8", "utf8"].contains(&&*found[1].to_ascii_lowercase()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_comment_in_the_first_two_lines_declares_an_encoding() {
+        for script in [
+            "# coding: utf-7",
+            "#!/usr/bin/python3\r\n# -*- coding:unicode_escape -*-",
+            "\n\x0c# vim: set fileencoding=latin-1 :",
+            "# coding: utf-8\r# coding: utf-7",
+        ] {
+            assert!(declares_another_encoding(script), "{script:?}");
+        }
+        for script in ["# -*- coding: UTF-8 -*-", "open(a, encoding=b)", "\n\n# coding: utf-7"] {
+            assert!(!declares_another_encoding(script), "{script:?}");
+        }
     }
 }

@@ -60,22 +60,23 @@ impl Decision {
     }
 }
 
-/// Shows all that would run. The caller wrote most of it, so each line of a script or prompt stands
-/// behind a bar, where it cannot pass for one of Pinhole's.
+/// Shows all that the caller wrote. Each line of a script or prompt stands behind a bar, where it
+/// cannot pass for one of Pinhole's. A named question's text is left out: it is the owner's own, and
+/// its hundreds of lines would bury the arguments.
 pub fn show(Waiting { id, caller, asked, proposal }: &Waiting) -> io::Result<()> {
     let (repo, bits) = (&proposal.repo, proposal.bits);
     say!("{BOLD}{id}{BOLD:#}: {caller} asks {repo}, for {bits} bits {DIM}({asked:.0}){DIM:#}")?;
     let members = proposal.request.as_object().into_iter().flatten();
-    let mut text = proposal.text.as_deref();
+    let mut text = "";
     for (key, value) in members.filter(|(key, _)| !["privateRepo", "repos"].contains(&key.as_str()))
     {
         match (key.as_str(), value) {
-            ("script" | "prompt", Value::String(own)) => text = Some(own),
+            ("script" | "prompt", Value::String(own)) => text = own,
             _ => say!("  {key}: {}", terminal::clean_json(&value.to_string()))?,
         }
     }
     // Python ends a line at a carriage return too, so code could hide behind a comment that has one.
-    for line in text.unwrap_or_default().lines().flat_map(|line| line.split('\r')) {
+    for line in text.lines().flat_map(|line| line.split('\r')) {
         say!("  {DIM}│{DIM:#} {line}")?;
     }
     say!()

@@ -110,6 +110,21 @@ fn the_owner_sees_all_of_a_request_safely_and_is_spared_what_could_not_run() {
     let shown = owner.world.run(&["approvals"]).stdout;
     assert!(!shown.contains(['\u{1b}', '\u{202e}', '\r']), "{shown}");
     assert!(shown.contains("│ hidden = 1") && shown.contains("│ print('true')"), "{shown}");
+
+    let disguised = asking("# coding: unicode_escape\npass # \\nprint('true')");
+    a.tool(SCRIPT, &disguised).is_refused("no encoding but UTF-8");
+    assert_eq!(waiting(&owner).len(), 1);
+}
+
+#[test]
+fn a_named_question_is_shown_by_its_name_and_arguments() {
+    let owner = wary();
+    let service = owner.serve();
+    service.client("a").tool(ASK, &has_file(REPO, "x\n")).is_refused(WAITS);
+    let shown = owner.world.run(&["approvals"]).stdout;
+    let lines: Vec<_> = shown.lines().skip(1).collect();
+    assert_eq!(lines, [r#"  question: "has-file""#, r#"  arguments: {"name":"x\n"}"#]);
+    assert_eq!(waiting(&owner)[0]["text"], crate::HAS_FILE);
 }
 
 #[test]
