@@ -151,7 +151,10 @@ pub fn check_request<'a>(
     let repo = repo.ok_or_else(|| {
         let some: Vec<_> = entry.repos.keys().take(3).map(RepoName::as_str).collect();
         let (asked, kind) = (excerpt(&request.repo), request.kind);
-        format!("{asked} is not a repository of the {kind} entry, such as {}", some.join(", "))
+        match some.join(", ") {
+            none if none.is_empty() => "there is no repository that you may ask about".into(),
+            some => format!("{asked} is not a repository of the {kind} entry, such as {some}"),
+        }
     })?;
     check_class(&repo, entry.repos[&repo].sensitivity, &request.schema)?;
     if request.task.len() > entry.max_task_bytes {

@@ -32,6 +32,7 @@ impl RemoteArgs {
         }
         let refused =
             |problem| Outcome { reply: Reply::Error.to_json(), explanation: Some(problem) };
+        let arguments = request.as_ref().map(|it| it["arguments"].clone()).unwrap_or_default();
         let Outcome { reply, explanation } = match request {
             Ok(Value::Object(request)) => {
                 let tool = match (request.get("question"), request.get("prompt")) {
@@ -45,7 +46,8 @@ impl RemoteArgs {
             Err(problem) => refused(problem),
         };
         if let Some(explanation) = explanation {
-            tracing::info!("refused: {explanation}");
+            let hint = hint(&arguments, &explanation).unwrap_or_default();
+            tracing::info!("refused: {explanation}{hint}");
         }
         output::reply(&reply)?;
         Ok(reply["status"] == "ok")
@@ -63,4 +65,12 @@ impl RemoteArgs {
             }
         }
     }
+}
+
+/// Without the workflow, `--argument days=30` is sent as a string, whatever the question takes.
+fn hint(arguments: &Value, explanation: &str) -> Option<String> {
+    let is_refused = |key| explanation.starts_with(&format!("the argument {key:?}: its value"));
+    let (key, value) = arguments.as_object()?.iter().find(|(key, _)| is_refused(*key))?;
+    let meant: Value = value.as_str()?.parse().ok()?;
+    Some(format!("; it was sent as a string, so write --argument {key}:={meant}"))
 }

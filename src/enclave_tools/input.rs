@@ -79,7 +79,8 @@ fn repo(run: &Run, kind: Option<Kind>) -> Value {
     let entries = entries.filter(|entry| kind.is_none_or(|kind| kind == entry.kind()));
     let names: indexmap::IndexSet<_> =
         entries.flat_map(|entry| entry.repos.keys()).take(8).map(|name| name.as_str()).collect();
-    text(&format!("owner/name, such as {}", Vec::from_iter(names).join(", ")))
+    let such_as = if names.is_empty() { "" } else { ", such as " };
+    text(&format!("owner/name{such_as}{}", Vec::from_iter(names).join(", ")))
 }
 
 /// The members `question` and `arguments`.

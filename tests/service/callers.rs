@@ -139,3 +139,32 @@ fn check_says_what_each_caller_may_ask_and_the_most_that_it_can_learn() {
     owner.save();
     assert!(!warns(&owner));
 }
+
+#[test]
+fn a_caller_without_repositories_is_told_so() {
+    let mut owner = Owner::new("64/30d");
+    owner.add("b", json!({"ask": ["has-file"]}));
+    let service = owner.serve();
+    let b = service.client("b");
+    b.tool(ASK, &has_file(REPO, "x")).is_refused("no repository that you may ask about");
+    assert_eq!(
+        b.tools()[0]["inputSchema"]["properties"]["privateRepo"]["description"],
+        "owner/name"
+    );
+}
+
+#[test]
+fn a_remote_call_says_how_to_give_an_argument_that_is_no_string() {
+    let mut owner = Owner::new("64/30d");
+    owner.workflow["questions"]["has-file"]["arguments"]["depth"] =
+        json!({"type": "integer", "minimum": 1, "maximum": 9});
+    let service = owner.serve();
+    let ask = |depth: &str| {
+        let url = format!("http://{}/mcp", service.address);
+        let mut call = owner.world.pinhole(&["call", "--remote", &url, "--repo", REPO]);
+        call.args(["--question", "has-file", "--argument", "name=7", "--argument", depth]);
+        finish(start(call.env("PINHOLE_TOKEN", "a"), ""))
+    };
+    ask("depth=3").is(1, r#"{"status":"error"}"#).says("write --argument depth:=3");
+    ask("depth:=3").is(0, r#"{"status":"ok","result":false}"#);
+}
