@@ -9,6 +9,7 @@
 
 mod admit;
 mod approval;
+mod backlog;
 mod free;
 mod kept;
 mod prepare;
@@ -34,6 +35,7 @@ pub use pricing::Pricing;
 pub use request::{Asked, Form, Refusal, Sweep, check_request, read_request};
 pub use turn::{Guard, Work};
 
+use self::backlog::Backlog;
 use self::prepare::Batch;
 use self::settle::Enclaves;
 use self::turn::Turn;
@@ -61,6 +63,7 @@ pub struct Broker {
     looked_at: Mutex<HashSet<RepoName>>,
     /// Each named script that has passed the free check, beside the root in which it did.
     passed_scripts: Mutex<HashSet<(String, String)>>,
+    backlog: Backlog,
 }
 
 /// One run's view of a broker. It is cheap to make. Its methods block, and may be called from many
@@ -108,6 +111,7 @@ impl Broker {
             log,
             looked_at: Mutex::default(),
             passed_scripts: Mutex::default(),
+            backlog: Backlog::default(),
         })
     }
 

@@ -40,8 +40,17 @@ impl Run {
         let staged = self
             .check_submodules(contents)
             .and_then(|()| self.commit(repo, contents))
-            .and_then(|commit| self.broker.staging.at(repo, contents, &commit));
+            .and_then(|commit| self.snapshot_at(repo, contents, &commit));
         staged.with_context(|| format!("cannot stage {repo}"))
+    }
+
+    /// In a service, a call that staged would keep every other caller waiting.
+    fn snapshot_at(&self, repo: &RepoName, contents: &Contents, commit: &str) -> Result<Snapshot> {
+        if self.caller.is_some() && !self.broker.staging.has(repo, contents, commit) {
+            self.broker.stage_later(repo, contents, commit)?;
+            bail!("run {} must wait until {commit} has been staged in the background", self.id);
+        }
+        self.broker.staging.at(repo, contents, commit)
     }
 
     /// A workflow may not list a metered repository as a submodule, but an earlier workflow may

@@ -3,14 +3,13 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use axum::Router;
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use axum::routing::get;
-use tokio::net::TcpListener;
 
 use super::metrics::Metrics;
 use crate::gateway::accept;
@@ -30,8 +29,7 @@ impl Admin {
 
     /// Serves in the background until the process ends.
     pub async fn listen(self: &Arc<Self>, address: &str) -> Result<()> {
-        let listener = TcpListener::bind(address).await;
-        let listener = listener.with_context(|| format!("cannot listen on {address}"))?;
+        let listener = accept::listen(address).await?;
         tracing::info!("health and metrics are at {}", listener.local_addr()?);
         let router = Router::new()
             .route("/healthz", get("ok\n"))

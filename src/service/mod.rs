@@ -85,6 +85,8 @@ async fn run(broker: Arc<Broker>, workflow: Workflow, options: Options) -> Resul
     if let Some(address) = &options.admin {
         admin.listen(address).await?;
     }
+    // Staging can take many minutes, which is too long to wait to hear of a wrong address.
+    drop(accept::listen(&options.address).await?);
     let gate = Arc::new(Gate::new(Arc::clone(&admin.metrics)));
     let service = tokio::select! {
         service = spawn_blocking(|| Service::start(broker, workflow, options, gate)) => service??,

@@ -130,6 +130,10 @@ impl Snapshots {
         })
     }
 
+    pub(super) fn is_finished(&self, key: Key) -> bool {
+        seal::digest(&self.path.join(key.repo.as_str()).join(key.name()).join(SEAL)).is_some()
+    }
+
     /// The commit that [`Snapshots::set_newest`] last named, in any process.
     pub(super) fn newest(&self, repo: &RepoName, contents: &Contents) -> Option<String> {
         let name = fs::read_link(self.newest_link(repo, contents)).ok()?;

@@ -62,6 +62,11 @@ impl Staging {
         snapshot.record_use().map(|()| snapshot)
     }
 
+    /// Whether [`Staging::at`] would find the snapshot on the disk.
+    pub fn has(&self, repo: &RepoName, contents: &Contents, commit: &str) -> bool {
+        self.snapshots.is_finished(Key { repo, contents, commit })
+    }
+
     /// Checks every file of `snapshot` against its seal, and stages the same commit at the same
     /// path again if one is damaged. This takes time in proportion to the number of files.
     pub fn verified(&self, snapshot: &Snapshot) -> Result<Snapshot> {

@@ -159,3 +159,35 @@ fn its_enclaves_have_the_lowest_cpu_weight() {
         _ => assert!(service.log().contains("cgroup"), "there is no weight, and no warning"),
     }
 }
+
+#[test]
+fn a_snapshot_that_an_open_run_lacks_is_staged_in_the_background() {
+    let mut owner = Owner::new("500/30d");
+    let mut service = owner.serve();
+    let client = service.client("a");
+    client.tool(ASK, &has_file(REPO, ".git")).answers(false);
+
+    // The reload stages only the newer commit, and the run keeps the older.
+    owner.world.repo(REPO, &[("newer", "")]);
+    owner.repo()["history"] = json!(true);
+    owner.reload(&mut service);
+    let request = has_file(REPO, ".git/HEAD");
+    client.tool(ASK, &request).is_refused("unavailable");
+    eventually("it is staged", || {
+        Some(client.tool(ASK, &request)).filter(|it| it.reason.is_empty())
+    })
+    .answers(true);
+    client.tool(ASK, &has_file(REPO, "newer")).answers(false);
+    assert_eq!(owner.charges(), 3);
+}
+
+#[test]
+fn an_address_that_cannot_be_used_is_reported_before_anything_is_staged() {
+    let owner = Owner::new("64/30d");
+    owner.save();
+    let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    for address in [&taken.local_addr().unwrap().to_string(), "8080"] {
+        owner.world.run(&["serve", "--http", address]).is(2, "").says("cannot listen on");
+        assert!(!owner.world.path("state/snapshots").join(REPO).exists());
+    }
+}

@@ -54,10 +54,13 @@ const SEND_TIMEOUT_MS: u32 = 60_000;
 const LINGER: Duration = Duration::from_secs(2);
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
 
+pub async fn listen(address: &str) -> Result<TcpListener> {
+    TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))
+}
+
 /// Binds `address`, and tells the operator the URL that clients need.
 pub async fn listen_for_mcp(address: &str, has_tls: bool) -> Result<TcpListener> {
-    let listener =
-        TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
+    let listener = listen(address).await?;
     let local = listener.local_addr()?;
     if !has_tls && !local.ip().is_loopback() {
         tracing::warn!("this is plain HTTP, so put TLS in front of it, or give --tls-cert");
