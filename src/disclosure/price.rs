@@ -106,6 +106,11 @@ impl Price {
         Self(&self.0 * &other.0)
     }
 
+    /// The price of `calls` such calls together.
+    pub fn times(&self, calls: u32) -> Self {
+        Self(self.0.pow(calls))
+    }
+
     /// The price in bits, rounded up to a thousandth.
     pub fn bits(&self) -> Bits {
         let dropped = self.0.bits().saturating_sub(53);

@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use rusqlite::{OptionalExtension, Row, params};
 
-use super::{Ledger, View, caller_name, now, parsed};
+use super::{Ledger, View, now, parsed};
 use crate::disclosure::{Allowance, Price, Sensitivity};
 use crate::values::{RepoName, RunId};
 use crate::workflow::Repo;
@@ -95,34 +95,6 @@ impl View<'_> {
             account.spent = account.spent.and(&held.spent);
         }
         Ok(account)
-    }
-
-    /// All that was charged to the repository within `window` of now: in any run, or in those of `caller`.
-    pub fn spent_lately(
-        self,
-        repo: &RepoName,
-        window: Duration,
-        caller: Option<&str>,
-    ) -> Result<Price> {
-        let callers = caller.map(|name| self.all_names(&caller_name(name))).transpose()?;
-        let counts = |payer: Option<String>| match &callers {
-            Some(callers) => payer.is_some_and(|payer| callers.contains(&caller_name(&payer))),
-            None => true,
-        };
-        let sql = "SELECT price, caller FROM calls JOIN runs ON runs.id = run
-                   WHERE repo = ?1 AND reserved > ?2 AND price IS NOT NULL";
-        let mut query = self.connection.prepare_cached(sql)?;
-        let (since, mut spent) =
-            (now().saturating_sub(window.as_millis().try_into()?), Price::free());
-        for name in self.all_names(repo.as_str())? {
-            let mut charges = query.query(params![name, since])?;
-            while let Some(charge) = charges.next()? {
-                if counts(charge.get(1)?) {
-                    spent = spent.and(&parsed(charge, 0)?);
-                }
-            }
-        }
-        Ok(spent)
     }
 
     /// Stores the account's sensitivity and budget, where they are stricter than those stored.

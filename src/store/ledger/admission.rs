@@ -88,8 +88,8 @@ impl View<'_> {
         let (repo, sensitivity) = account.map(|a| (a.repo.as_str(), a.sensitivity.name())).unzip();
         let (number, price) = (number.map(|call| call.0), price.map(Price::to_string));
         self.execute(
-            "INSERT INTO calls (id, run, kind, repo, sensitivity, reserved, price)
-             VALUES (?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO calls (id, run, kind, repo, sensitivity, reserved, price, caller)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, (SELECT caller FROM runs WHERE id = ?2))",
             params![number, self.run, kind.name(), repo, sensitivity, at, price],
         )?;
         Ok(CallId(self.connection.last_insert_rowid()))

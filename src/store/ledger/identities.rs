@@ -9,9 +9,12 @@ use rusqlite::Connection;
 
 use super::{Ledger, View};
 
-/// A caller's name as [`Ledger::link`] takes it. No repository's name has a space.
+/// No repository's name has a space.
+const CALLER: &str = "caller ";
+
+/// A caller's name as [`Ledger::link`] takes it.
 pub fn caller_name(name: &str) -> String {
-    format!("caller {name}")
+    format!("{CALLER}{name}")
 }
 
 impl Ledger {
@@ -36,6 +39,12 @@ impl Ledger {
 impl View<'_> {
     pub(super) fn all_names(self, name: &str) -> Result<Vec<String>> {
         all_names(self.connection, name)
+    }
+
+    /// Every name that `caller` has had, as its runs record it.
+    pub(super) fn all_names_of_caller(self, caller: &str) -> Result<Vec<String>> {
+        let names = self.all_names(&caller_name(caller))?;
+        Ok(names.iter().filter_map(|name| name.strip_prefix(CALLER)).map(String::from).collect())
     }
 }
 

@@ -57,7 +57,7 @@ impl Ledger {
 
     /// The charges to a repository, under any of its names, that came after `since`; oldest first.
     pub fn payments(&self, repo: &RepoName, since: i64) -> Result<Vec<Payment>> {
-        let sql = "SELECT reserved, caller, price FROM calls JOIN runs ON runs.id = run
+        let sql = "SELECT reserved, caller, price FROM calls
                    WHERE repo = ?1 AND reserved > ?2 AND price IS NOT NULL";
         let mut query = self.connection.prepare_cached(sql)?;
         let mut payments = Vec::new();
