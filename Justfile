@@ -80,15 +80,17 @@ bench:
     @python3 bench/roots.py
     @python3 bench/patterns.py
     @python3 bench/broker.py
+    @python3 bench/service.py
     @python3 bench/agent.py
     @python3 bench/primary.py
     @cargo bench --locked --quiet --bench cleaning
     @PINHOLE_BIN=target/release e2e/containerd/node python3 bench/containerd.py
 
-# Checks that 10,000 launches and 200 calls leave nothing behind
+# Checks that 10,000 launches leave nothing behind, and that a service outlasts 5,000 calls
 soak:
     cargo build --locked --release
     @python3 bench/soak.py
+    @python3 bench/service_soak.py
 
 # Builds the .deb
 deb:

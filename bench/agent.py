@@ -6,7 +6,7 @@ import threading
 from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from harness import Scratch, medians, row, run, scratch
+from harness import Scratch, added, medians, row, run, scratch
 
 # Prints the median milliseconds of a request of 50 kB, through the proxy if there is one.
 CLIENT = """import http.client, json, os, statistics, sys, time
@@ -63,7 +63,12 @@ def network(bench: Scratch) -> None:
     (pool,) = (path for path in (bench.state / "rootfs").iterdir() if path.is_dir())
     check = partial(bench.pinhole, "shim", "check", "--pool", str(pool))
     times = medians({kind: partial(check, kind) for kind in ("agent", "script")}, 100)
-    added("A launch with the veth, against one without", times["agent"], times["script"], limit=5)
+    added(
+        "A launch with the veth, against one without",
+        times["agent"],
+        times["script"],
+        "at most +5 ms",
+    )
 
 
 def proxy(bench: Scratch, url: str) -> None:
@@ -72,12 +77,7 @@ def proxy(bench: Scratch, url: str) -> None:
         direct.append(float(run(["python3", "-c", CLIENT, url], env=bench.env)))
         proxied.append(float(last_output(bench, ["python3 client.py"])))
     ours, theirs = statistics.median(proxied), statistics.median(direct)
-    added("A model request from an enclave, against a direct one", ours, theirs, limit=2)
-
-
-def added(what: str, ours: float, theirs: float, limit: int) -> None:
-    measured = f"{ours - theirs:+.1f} ms ({ours:.1f} against {theirs:.1f})"
-    row(what, measured, f"at most +{limit} ms")
+    added("A model request from an enclave, against a direct one", ours, theirs, "at most +2 ms")
 
 
 def main() -> None:

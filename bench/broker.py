@@ -1,16 +1,34 @@
-"""What the broker adds to the shim, when replies go out, and how a sweep scales."""
+"""What the broker and the free check add to the shim, when replies go out, and how a sweep scales.
+
+usage: broker.py [ROUNDS]
+"""
 
 import json
 import sqlite3
 import statistics
 import subprocess
+import sys
 import time
 from pathlib import Path
 
-from harness import BOOLEAN, ONE_LINE, Scratch, megabytes, ratio, request, row, scratch, timed
+from harness import (
+    BOOLEAN,
+    ONE_LINE,
+    Scratch,
+    added,
+    megabytes,
+    named,
+    ratio,
+    request,
+    row,
+    scratch,
+    timed,
+    tool_call,
+)
+from peers import Peers
 
 REPO = "bench/one"
-CALLS = 50
+ROUNDS = int(sys.argv[1]) if len(sys.argv) > 1 else 50
 
 
 class Server:
@@ -24,13 +42,11 @@ class Server:
         last = "SELECT id FROM events WHERE boundary = 'settle' ORDER BY id DESC LIMIT 1"
         return self.log.execute(last).fetchone()
 
-    def call(self) -> tuple[float, float]:
+    def call(self, tool: str, arguments: object) -> tuple[float, float]:
         """Milliseconds until the outcome is on disk, and until the reply."""
         assert self.process.stdin and self.process.stdout
-        params = {"name": "enclave_run_script", "arguments": request(REPO)}
-        message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
         before, started = self.settled(), time.perf_counter()
-        print(json.dumps(message), file=self.process.stdin, flush=True)
+        print(tool_call(tool, arguments), file=self.process.stdin, flush=True)
         time.sleep(0.01)
         while self.settled() == before:
             time.sleep(0.0003)
@@ -39,39 +55,33 @@ class Server:
         return (settled - started) * 1000, (time.perf_counter() - started) * 1000
 
 
-def overhead(bench: Scratch, server: Server, snapshot: Path, what: str) -> list[float]:
-    """Returns the times of release."""
-    shim, served, releases = [], [], []
-    for _ in range(CALLS):
-        time.sleep(0.05)
-        shim.append(timed(bench.shim(snapshot)))
-        time.sleep(0.05)
-        settled, released = server.call()
-        served.append(settled)
-        releases.append(released)
-    added = statistics.median(served) - statistics.median(shim)
-    row(f"The broker adds to the shim, {what}", f"{added:.1f} ms", "at most 5 ms")
-    return releases
-
-
 def serving(bench: Scratch, snapshot: Path) -> None:
+    """A named question is checked once, at the start. So the same script, sent as the asker's
+    own, takes longer by just the free check."""
+    python, shim = Peers(bench, snapshot, ONE_LINE).bare(), bench.shim(snapshot)
+    bench.serve({REPO: snapshot})
+    rounds, releases = [], []
     with bench.start("serve") as process:
         server = Server(bench, process)
-        server.call()
+        server.call("enclave_ask", named(REPO))
         idle = megabytes(process.pid, "VmRSS")
-        releases = overhead(bench, server, snapshot, "with a new ledger")
-        with sqlite3.connect(bench.state / "ledger.db") as ledger:
-            old = "INSERT INTO calls (run, kind, repo, sensitivity, reserved, price) VALUES (?, ?, ?, ?, ?, ?)"
-            ledger.executemany(
-                old, (("default", "script", REPO, "internal", at, "64") for at in range(100_000))
-            )
-        releases += overhead(bench, server, snapshot, "with 100,000 calls in the ledger")
+        for _ in range(ROUNDS):
+            times = []
+            for action in (python, shim):
+                time.sleep(0.05)
+                times.append(timed(action))
+            for call in (("enclave_ask", named(REPO)), ("enclave_run_script", request(REPO))):
+                time.sleep(0.05)
+                settled, released = server.call(*call)
+                times.append(settled)
+                releases.append(released)
+            rounds.append(times)
         after = megabytes(process.pid, "VmRSS")
-        row(
-            f"`serve` idle, after 1 call and {2 * CALLS} more",
-            f"{idle:.1f} and {after:.1f} MB",
-            "under 30 MB",
-        )
+    bare, alone, question, own = map(statistics.median, zip(*rounds, strict=True))
+    added("A named question through the broker, against the shim", question, alone, "at most +5 ms")
+    ratio("The free check, against bare Python", own - question, bare, "at most 1.5")
+    what = f"`serve` idle, after 1 call and {2 * ROUNDS} more"
+    row(what, f"{idle:.1f} and {after:.1f} MB", "under 30 MB")
     points = [min(releases), *statistics.quantiles(releases, n=4), max(releases)]
     row(
         "Release times: least, quartiles, most",
@@ -81,11 +91,11 @@ def serving(bench: Scratch, snapshot: Path) -> None:
 
 
 def marks(bench: Scratch) -> None:
-    for _ in range(100):
+    for _ in range(2 * ROUNDS):
         bench.pinhole("call", "--run", "marks", text=json.dumps(request(REPO)))
     rows = bench.pinhole("report", "--run", "marks", "--format", "jsonl").splitlines()
     first = sum(json.loads(line)["bucketMs"] == 100 for line in rows)
-    row("`call`s that make the 100 ms mark", f"{first} of 100", "at least 95")
+    row("`call`s that make the 100 ms mark", f"{first} of {len(rows)}", "at least 95 in 100")
 
 
 def sweep(bench: Scratch, snapshot: Path, count: int, jobs: int) -> tuple[float, float]:

@@ -14,6 +14,14 @@ PINHOLE = str(Path(os.environ.get("PINHOLE_BIN", "target/release"), "pinhole").r
 BOOLEAN = {"type": "boolean"}
 ONE_LINE = "print('true')"
 
+# A named question with the same script. Its argument serves only to tell requests apart.
+QUESTION = {
+    "about": "A one-line script",
+    "script": "question.py",
+    "schema": BOOLEAN,
+    "arguments": {"label": {"type": "string", "maxLength": 40}},
+}
+
 Action = Callable[[], object]
 
 
@@ -26,6 +34,7 @@ class Scratch:
         self.workflow = root / "workflow.yml"
         self.workspace = root / "workspace"
         self.workspace.mkdir()
+        (root / "question.py").write_text(ONE_LINE)
         self.env = {name: value for name, value in os.environ.items() if "PINHOLE" not in name}
         self.env |= {"PINHOLE_STATE": str(self.state), "PINHOLE_WORKFLOW": str(self.workflow)}
 
@@ -57,7 +66,7 @@ class Scratch:
         """Writes a workflow with a script entry for these repositories, each with `keys`."""
         repos = [{"repo": repo, "sensitivity": sensitivity} | keys for repo in sources]
         entry = {"script": {}, "repos": repos, "max-invocations": 1_000_000, "timeout": 20}
-        self.workflow.write_text(json.dumps({"enclaves": [entry]}))
+        self.workflow.write_text(json.dumps({"enclaves": [entry], "questions": {"q": QUESTION}}))
         self.env["PINHOLE_SOURCE"] = "\n".join(f"{repo}={at}" for repo, at in sources.items())
 
     def shim(self, snapshot: Path, script: str = ONE_LINE) -> Action:
@@ -78,6 +87,15 @@ def launch(snapshot: Path, script: str) -> str:
 
 def request(repo: str) -> dict[str, object]:
     return {"privateRepo": repo, "schema": BOOLEAN, "script": ONE_LINE}
+
+
+def named(repo: str, label: object = "") -> dict[str, object]:
+    return {"privateRepo": repo, "question": "q", "arguments": {"label": str(label)}}
+
+
+def tool_call(tool: str, arguments: object) -> str:
+    params = {"name": tool, "arguments": arguments}
+    return json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params})
 
 
 def run(
@@ -131,3 +149,7 @@ def row(what: str, measured: str, target: str = "") -> None:
 
 def ratio(what: str, ours: float, theirs: float, target: str) -> None:
     row(what, f"{ours / theirs:.2f} ({ours:.1f} against {theirs:.1f} ms)", target)
+
+
+def added(what: str, ours: float, theirs: float, target: str = "") -> None:
+    row(what, f"{ours - theirs:+.1f} ms ({ours:.1f} against {theirs:.1f})", target)

@@ -6,7 +6,7 @@ import statistics
 import threading
 import time
 
-from harness import ONE_LINE, Scratch, medians, megabytes, row, run, scratch
+from harness import ONE_LINE, Scratch, added, medians, megabytes, row, run, scratch
 from peers import Peers
 
 GIGABYTE = 10**9
@@ -59,8 +59,7 @@ def main() -> None:
         runc = Peers(bench, snapshot, ONE_LINE).oci("runc", limits=True, args=["true"])
         bench.serve({"bench/one": snapshot}, "confidential")
         times = medians({"ours": lambda: bench.pinhole("run", "--", "true"), "runc": runc}, 50)
-        measured = f"{times['ours'] - times['runc']:+.1f} ms ({times['ours']:.1f} against {times['runc']:.1f})"
-        row("`pinhole run -- true`, against runc", measured, "at most +30 ms")
+        added("`pinhole run -- true`, against runc", times["ours"], times["runc"], "at most +30 ms")
         download(bench)
 
 

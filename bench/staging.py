@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from harness import Scratch, medians, ratio, row, run, scratch, timed
+from harness import Scratch, added, medians, ratio, run, scratch, timed
 
 DIVISOR = int(sys.argv[1]) if len(sys.argv) > 1 else 1
 FILES, COMMITS, MANY_FILES = 20_000 // DIVISOR, 5_000 // DIVISOR, 100_000 // DIVISOR
@@ -74,7 +74,7 @@ def verifying(bench: Scratch) -> None:
 
     one, many = medians({str(count): partial(stage, count) for count in sources}, 9).values()
     what = f"Verifying a snapshot of {MANY_FILES:,} files, against one of 1"
-    row(what, f"{many - one:+.0f} ms ({many:.0f} against {one:.0f})")
+    added(what, many, one)
 
 
 if __name__ == "__main__":
