@@ -12,6 +12,7 @@ from typing import Any, Self
 
 ERROR = '{"status":"error"}\n'
 TRUE = '{"status":"ok","result":true}\n'
+BOOLEAN = ("--schema", '{"type":"boolean"}')
 IMAGE = "localhost/enclave:test"
 SNAPSHOTS = Path("/var/lib/snapshots")
 KUBECTL = ["kubectl", "--namespace", "pinhole"]
@@ -23,6 +24,13 @@ def kubectl(*arguments: str, given: str = "") -> str:
 
 def pods() -> list[dict[str, Any]]:
     return list(json.loads(kubectl("get", "pods", "--output", "json"))["items"])
+
+
+def is_a_question_running() -> bool:
+    """Whether a pod that is to give a boolean runs. The free check's pod has another schema."""
+    running = (pod for pod in pods() if pod["status"]["phase"] == "Running")
+    schemas = (pod["metadata"].get("annotations", {}).get("pinhole.dev/schema") for pod in running)
+    return BOOLEAN[1] in schemas
 
 
 def wait_until(condition: Callable[[], object]) -> None:

@@ -14,11 +14,23 @@ import unittest
 from pathlib import Path
 
 from deployed import ROOT, SOURCE, deployable
-from observer import ERROR, IMAGE, SNAPSHOTS, TRUE, Observer, kubectl, pods, wait_until
+from observer import (
+    BOOLEAN,
+    ERROR,
+    IMAGE,
+    SNAPSHOTS,
+    TRUE,
+    Observer,
+    is_a_question_running,
+    kubectl,
+    pods,
+    wait_until,
+)
 
 CANARY = secrets.token_hex(16)
 ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
-BOOLEAN = ("--schema", '{"type":"boolean"}')
+# The start of the log of a free check that finds no mistake.
+CHECKED = 'stdout F {"status":"ok","result":["ok",'
 FIRST = ("--repo", "acme/r0", *BOOLEAN)
 # Every fifth repository has its secret sent out in place of an answer.
 SWEEP = """
@@ -107,7 +119,8 @@ class Broker(unittest.TestCase):
             _, rows, complaint = self.finish("sweep", "--json", "-j5", *schema, "--script", SWEEP)
         answers = [(row["repo"], row.get("result")) for row in map(json.loads, rows.splitlines())]
         self.assertEqual(answers, [(f"acme/r{n}", None if n % 5 == 4 else n) for n in range(20)])
-        self.assertEqual(len(observer.logs()), 20)
+        checks = [line for line in observer.logs() if line.startswith(CHECKED)]
+        self.assertEqual((len(observer.logs()), len(checks)), (21, 1))
         self.assertEqual(observer.logs().count(f"stdout F {ERROR.strip()}"), 4)
         self.assertEqual(observer.places_with(CANARY), set())
         self.assertNotIn(CANARY, rows + complaint)
@@ -148,11 +161,13 @@ print('true' if (source.count(bytes([36])), len(source)) == (6, 65536) else 'fal
                 print(json.dumps({"jsonrpc": "2.0", **message}), file=server.stdin, flush=True)
             response = next(m for m in map(json.loads, server.stdout) if m.get("id") == 2)
         self.assertEqual(response["result"]["structuredContent"], json.loads(TRUE))
-        self.assertEqual(observer.logs(), [f"stdout F {TRUE.strip()}"])
+        check, answer = sorted(observer.logs())
+        self.assertTrue(check.startswith(CHECKED), check)
+        self.assertEqual(answer, f"stdout F {TRUE.strip()}")
 
     def test_a_pod_is_removed_when_its_broker_is_killed(self) -> None:
         broker = self.start("call", *FIRST, "--script", "import time; time.sleep(25)")
-        wait_until(lambda: any(pod["status"]["phase"] == "Running" for pod in pods()))
+        wait_until(is_a_question_running)
         os.killpg(broker.pid, signal.SIGKILL)
         wait_until(lambda: not pods())
         self.assertEqual(self.charged(), 6)

@@ -9,9 +9,18 @@ import unittest
 from pathlib import Path
 
 from deployed import SOURCE, deployable
-from observer import ERROR, KUBECTL, TRUE, Observer, kubectl, pods, wait_until
+from observer import (
+    BOOLEAN,
+    ERROR,
+    KUBECTL,
+    TRUE,
+    Observer,
+    is_a_question_running,
+    kubectl,
+    pods,
+    wait_until,
+)
 
-BOOLEAN = ("--schema", '{"type":"boolean"}')
 YES = '{"status":"ok","result":"yes"}\n'
 NO = '{"status":"ok","result":"no"}\n'
 CERTIFICATE = """openssl req -x509 -newkey rsa:2048 -noenc -subj /CN=test -keyout tls.key -out tls.crt
@@ -25,13 +34,6 @@ def owner(*arguments: str) -> str:
 def calls() -> list[int]:
     """The price of each call in the latest run."""
     return [json.loads(row)["bits"] for row in owner("report", "--format=jsonl").splitlines()]
-
-
-def is_an_enclave_running() -> bool:
-    """The free check's pod does not count."""
-    running = (pod for pod in pods() if pod["status"]["phase"] == "Running")
-    schemas = (pod["metadata"].get("annotations", {}).get("pinhole.dev/schema") for pod in running)
-    return BOOLEAN[1] in schemas
 
 
 class Service(unittest.TestCase):
@@ -125,7 +127,7 @@ class Service(unittest.TestCase):
         slow = (*BOOLEAN, "--script", "import time; time.sleep(20); print('true')")
         self.approve(*slow)
         caller, old_token = self.start(*slow), self.token
-        wait_until(is_an_enclave_running)
+        wait_until(is_a_question_running)
         self.configure("ask: [has-file, script]")
         kubectl("rollout", "restart", "deployment/pinhole")
         self.assertEqual(caller.communicate(), (TRUE, ""))
