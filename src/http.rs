@@ -13,6 +13,14 @@ pub fn client() -> reqwest::ClientBuilder {
         .connect_timeout(Duration::from_secs(30))
 }
 
+/// A client for `url` alone. Plain HTTP on this machine works without any certificate authority.
+pub fn client_for(url: &Url) -> reqwest::ClientBuilder {
+    if url.scheme() == "http" && is_loopback(url) {
+        return client().tls_certs_only([]).no_proxy();
+    }
+    client()
+}
+
 /// Must come before any TLS client is made, a library's own included.
 pub fn choose_cryptography() {
     // An error means that an earlier call installed it.

@@ -49,7 +49,7 @@ impl Identity {
         url.query_pairs_mut().append_pair("audience", audience);
         Ok(Self {
             audience: audience.into(),
-            client: http::client().timeout(TIMEOUT).build()?,
+            client: http::client_for(&url).timeout(TIMEOUT).build()?,
             url,
             request_token: variable(TOKEN_VARIABLE)?.into(),
             current: Mutex::default(),

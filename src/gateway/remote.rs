@@ -60,7 +60,7 @@ enum Failure {
 
 impl Remote {
     pub fn new(url: Url, credential: Credential) -> Result<Self> {
-        Ok(Self { client: http::client().read_timeout(SILENCE).build()?, url, credential })
+        Ok(Self { client: http::client_for(&url).read_timeout(SILENCE).build()?, url, credential })
     }
 
     /// Calls one of the enclave tools, and waits for as long as the server reports progress.

@@ -8,10 +8,11 @@ use crate::support::relay::Relay;
 use crate::support::{ERROR, TRUE, World, finish, program, start};
 use crate::{HANG, REPO, asking, wait_for_enclave};
 
-/// With no workflow, state, home or `PATH`.
+/// With no workflow, state, home, `PATH` or certificate authority.
 pub fn asker(address: &str) -> Command {
     let mut command = Command::new(program());
     command.args(["call", "--remote", &format!("http://{address}/mcp")]).env_clear();
+    command.env("SSL_CERT_FILE", "/dev/null");
     command
 }
 

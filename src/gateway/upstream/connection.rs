@@ -75,11 +75,11 @@ pub async fn connect(transport: Transport, secrets: &Secrets) -> Result<Connecti
             (handler.serve(child).await, "run it by hand in /")
         }
         Transport::Http { url, headers, audience } => {
+            let client = http::client_for(&url.as_str().parse()?).build()?;
             let headers =
                 headers.into_iter().map(|(name, value)| Ok((name.parse()?, value.parse()?)));
             let config = StreamableHttpClientTransportConfig::with_uri(url)
                 .custom_headers(headers.collect::<Result<_>>()?);
-            let client = http::client().build()?;
             match audience {
                 Some(audience) => {
                     let identity = Arc::new(Identity::of_this_job(&audience)?);
