@@ -18,6 +18,8 @@ const CONTROLLERS: [&str; 3] = ["memory", "pids", "cpu"];
 /// On v2, a cgroup that holds processes cannot enable controllers for its children. So Pinhole
 /// moves itself into a child of this name, beside those of its enclaves.
 const LEAF: &str = "pinhole.launcher";
+/// Where systemd runs the other commands of a delegated service, such as `ExecReload=`.
+const CONTROL: &str = ".control";
 
 pub enum Parent {
     V1 { memory: PathBuf, pids: PathBuf, cpu: PathBuf },
@@ -102,7 +104,8 @@ fn find_v1() -> Result<Parent> {
 
 fn find_v2() -> Result<PathBuf> {
     let own = own_v2()?;
-    let candidate = own.parent().filter(|_| own.ends_with(LEAF)).unwrap_or(&own);
+    let candidate =
+        own.parent().filter(|_| own.ends_with(LEAF) || own.ends_with(CONTROL)).unwrap_or(&own);
     if is_writable(candidate) && lacking(candidate, "cgroup.subtree_control").is_empty() {
         return Ok(candidate.to_owned());
     }
