@@ -68,7 +68,8 @@ class Observer:
                     if log.parents[1] not in earlier and not link.exists():
                         link.hardlink_to(log)
                 for path in Path("/var/lib/kubelet/pods").glob("*/volumes/*empty-dir/*/*"):
-                    self.volume_files.append(path.read_text())
+                    if path.is_file():
+                        self.volume_files.append(path.read_text())
             time.sleep(0.05)
 
     def logs(self) -> list[str]:

@@ -21,8 +21,8 @@ fn a_starter_workflow_is_valid() {
     let world = World::empty();
     let starter = world.run(&["init", "Acme/Billing", "acme/billing", "a/b"]);
     for name in ["workflow.md", "workflow.yml"] {
-        world.write(name, &starter.succeeds().stdout);
-        world.run(&["check", "--workflow", name]).succeeds();
+        let path = world.write(name, &starter.succeeds().stdout);
+        world.run(&["check", "--workflow", path.to_str().unwrap()]).succeeds();
     }
     let checked = &world.run(&["check", "--json"]).lines()[0];
     assert_eq!(
