@@ -138,4 +138,4 @@ class Service(unittest.TestCase):
         self.assertEqual(self.ask(*slow), (TRUE, ""))
         self.assertEqual(sum(calls()), 20)
         self.token = old_token
-        self.assertIn("401", self.has_file("LIC*")[1])
+        self.assertIn("does not accept the token", self.has_file("LIC*")[1])
