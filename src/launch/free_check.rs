@@ -20,10 +20,11 @@ use crate::values::Limits;
 
 const CHECKER: &str = include_str!("../../bundles/python/check_script.py");
 
-/// Why a script is sure to fail. Each holds a sentence that names the line.
+/// Why a script is not worth its price. The first two hold a sentence that names the line.
 pub enum Mistake {
     Syntax(String),
     MissingModule(String),
+    Unfinished(Cause),
 }
 
 impl Slot {
@@ -39,7 +40,7 @@ impl Slot {
         let report = match self.runner.run(&job, &Recorder::new(drop), stop)? {
             Ok(report) => json!(report),
             Err(cause @ (Cause::Timeout | Cause::OutOfMemory | Cause::Stopped)) => {
-                return Ok(Some(Mistake::Syntax(format!("while compiling it, {cause}"))));
+                return Ok(Some(Mistake::Unfinished(cause)));
             }
             Err(cause) => bail!("cannot check the script: {cause}"),
         };
@@ -58,6 +59,10 @@ impl Mistake {
     pub fn explain(self, inventory: Option<&Inventory>) -> String {
         match (self, inventory) {
             (Self::Syntax(sentence), _) => format!("the script does not compile: {sentence}"),
+            (Self::Unfinished(cause), _) => format!(
+                "the script could not be checked, since {cause}. Either it is very hard to \
+                 compile, or the host is too busy"
+            ),
             (Self::MissingModule(sentence), None) => sentence,
             (Self::MissingModule(sentence), Some(inventory)) => {
                 format!("{sentence}. The enclave has {}", inventory.libraries())

@@ -149,7 +149,5 @@ fn doctor_notices_a_layer_that_does_not_hold_or_is_missing() {
         ran.stdout
     };
     assert!(doctor(SECCOMP, 0).contains("ALLOWED  script: watch files with inotify"));
-    assert!(
-        doctor(libc::SYS_landlock_create_ruleset, libc::ENOSYS).contains("lsm= boot parameter")
-    );
+    assert!(doctor(libc::SYS_landlock_create_ruleset, libc::ENOSYS).contains("has no Landlock"));
 }
