@@ -35,20 +35,26 @@ impl ToolCall {
         Self { tool: ToolName::find(name).unwrap_or(ToolName::Ask), arguments: arguments.into() }
     }
 
-    /// The result, if the call need not wait for the run's turn. It takes only a moment.
+    /// Whether the call may run an enclave, and so must wait for the run's turn.
+    pub fn takes_turn(&self) -> bool {
+        match self.tool {
+            ToolName::Repos => false,
+            ToolName::Quote => Run::quote_takes_turn(&self.arguments),
+            _ => true,
+        }
+    }
+
+    /// The result, if the call takes no turn or has a kept reply. It takes only a moment.
     pub fn without_turn(&self, run: &Run) -> Result<Option<CallToolResult>> {
-        Ok(match self.tool {
-            ToolName::Repos => Some(structured(repos(run, &self.arguments)?)),
-            ToolName::Quote if !Run::quote_takes_turn(&self.arguments) => {
-                Some(structured(json!(run.quote(self.arguments.clone(), &Stop::new()?)?)))
-            }
-            _ if self.tool.is_free() || run.caller.is_none() => None,
-            _ => {
-                let asked = self.asked(run);
-                let is_sweep = matches!(asked, Asked::Sweep(_));
-                run.recall(&asked)?.map(|kept| self.responder(run).outcomes(&kept, is_sweep))
-            }
-        })
+        if !self.takes_turn() {
+            return Ok(Some(self.in_turn(run, &Stop::new()?)?.0));
+        }
+        if self.tool.is_free() {
+            return Ok(None);
+        }
+        let asked = self.asked(run);
+        let is_sweep = matches!(asked, Asked::Sweep(_));
+        Ok(run.recall(&asked)?.map(|kept| self.responder(run).outcomes(&kept, is_sweep)))
     }
 
     /// Waits for the run's turn. Beside the result, returns what became of each repository asked.

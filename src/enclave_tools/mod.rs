@@ -47,16 +47,16 @@ impl EnclaveTools {
 
     async fn carry_out(&self, call: ToolCall, responder: Responder) -> Result<CallToolResult> {
         let run = self.run.clone();
-        let tried = tokio::task::spawn_blocking(move || (call.without_turn(&run), call));
-        let (result, call) = tried.await?;
-        if let Some(result) = result? {
-            return Ok(result);
+        if !call.takes_turn() {
+            let answered = tokio::task::spawn_blocking(move || call.in_turn(&run, &Stop::new()?));
+            return Ok(answered.await??.0);
         }
+        // Nothing is awaited before this, so the places go to the calls that came first.
         let Ok(place) = Arc::clone(&self.places).try_acquire_owned() else {
             tokio::time::sleep(refusal_delay()).await;
             return Ok(responder.queue_is_full());
         };
-        let (run, cancel) = (self.run.clone(), Stop::new()?);
+        let cancel = Stop::new()?;
         let _waiting = CancelOnDrop(cancel.clone());
         let (sender, answered) = oneshot::channel();
         // A cancelled call still has a turn to finish, so the thread keeps the place.
