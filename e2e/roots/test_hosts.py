@@ -10,7 +10,7 @@ USES_COREUTILS = r"""
 assert sh('cat repo/app.py | head -n 4 | sort | uniq | wc -l') == '4'
 assert sh('ls repo | tr a-z A-Z | cut -c 1-3 | tail -n 1') == 'PAC'
 assert sh('cp -r repo copy && mkdir a && mv copy a && find a -type f | wc -l && rm -r a') == '3'
-assert sh('env A=1 timeout 60 sh -c \'echo $A\' | sha256sum').startswith('4355a46b')
+assert sh('env A=1 sh -c \'echo $A\' | sha256sum').startswith('4355a46b')
 assert os.path.samefile('/usr/bin/cat', '/usr/bin/ls') and not os.path.islink('/usr/bin/ls')
 """
 

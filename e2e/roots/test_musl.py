@@ -33,7 +33,7 @@ class Musl(Case):
             if name != "busybox":
                 (programs / name).symlink_to("busybox")
         self.wrapper = over_usr(programs.parent)
-        self.passes(USES_COREUTILS + IS_MUSL)
+        self.passes(USES_COREUTILS + "sh('timeout 60 true')\n" + IS_MUSL)
 
         self.write("repo/README.md", "canary")
         self.write("repo/src/naïve 名前.txt", "żółć\n")
