@@ -61,7 +61,7 @@ fn runs_lists_the_latest_first_with_their_callers_and_spending() {
 #[test]
 fn the_html_report_shows_each_cap_and_needs_no_other_file() {
     let owner = after_four_calls();
-    owner.ledger().execute("UPDATE runs SET caller = '<script>' WHERE caller = 'a'", []).unwrap();
+    owner.ledger().execute("UPDATE calls SET caller = '<script>' WHERE caller = 'a'", []).unwrap();
     let page = owner.world.run(&["report", "--format", "html"]).succeeds().stdout.clone();
     for shown in [
         "Do not publish",

@@ -175,7 +175,8 @@ pub fn rsa_der(index: usize) -> Vec<u8> {
     let d = e.modinv(&(&p_less_one * &q_less_one)).unwrap();
     let (dp, dq, q_inverse) = (&d % p_less_one, &d % q_less_one, q.modinv(&p).unwrap());
     let integer = |number: BigUint| {
-        let sign = if number.bits() > 0 && number.bits() % 8 == 0 { &[0][..] } else { &[] };
+        let fills_its_bytes = number.bits() > 0 && number.bits().is_multiple_of(8);
+        let sign = if fills_its_bytes { &[0][..] } else { &[] };
         der(0x02, &[sign, &number.to_bytes_be()].concat())
     };
     der(0x30, &[BigUint::from(0u8), &p * &q, e, d, p, q, dp, dq, q_inverse].map(integer).concat())

@@ -4,6 +4,11 @@ CREATE INDEX runs_by_use ON runs (last_used);
 
 ALTER TABLE accounts ADD COLUMN bits INTEGER; -- the budget; null for the sensitivity's own
 
+-- With the caller beside each charge, a cap is worked out from one index, without reading any row.
+ALTER TABLE calls ADD COLUMN caller TEXT; -- that of its run
+DROP INDEX charges;
+CREATE INDEX charges ON calls (repo, price, reserved, caller) WHERE price IS NOT NULL;
+
 -- The digest at which each run holds an image.
 CREATE TABLE images (
     run       TEXT NOT NULL REFERENCES runs,

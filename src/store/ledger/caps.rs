@@ -62,8 +62,7 @@ mod tests {
 
     const HOUR: Duration = Duration::from_secs(3600);
 
-    /// The charges are entered in format 2, where only a run has its caller. Their prices are
-    /// primes, so a product shows just which were counted.
+    /// The prices are primes, so a product shows just which charges were counted.
     fn ledger(folder: &std::path::Path) -> Ledger {
         let path = folder.join("ledger.db");
         let (recent, old) = (now() - 1000, now() - 2 * HOUR.as_millis() as i64);
@@ -73,10 +72,12 @@ mod tests {
              INSERT INTO calls (kind, run, repo, reserved, price) SELECT 'script', * FROM (VALUES
                  ('a', 'o/x', {recent}, '2'), ('a', 'o/x', {recent}, '2'), ('a', 'o/x', {old}, '2'),
                  ('b', 'o/x', {recent}, '2'), ('b', 'o/x', {recent}, '11'), ('a', 'o/x', {old}, '13'),
-                 ('c', 'o/x', {recent}, '3'), ('a', 'o/x', {recent}, NULL), ('a', 'o/y', {recent}, '5'))"
+                 ('c', 'o/x', {recent}, '3'), ('a', 'o/x', {recent}, NULL), ('a', 'o/y', {recent}, '5'));
+             UPDATE calls SET caller = (SELECT caller FROM runs WHERE id = run)"
         );
-        database::open(&path, &MIGRATIONS[..2]).unwrap().execute_batch(&charges).unwrap();
-        Ledger { connection: database::open(&path, &MIGRATIONS).unwrap() }
+        let connection = database::open(&path, &MIGRATIONS).unwrap();
+        connection.execute_batch(&charges).unwrap();
+        Ledger { connection }
     }
 
     fn spent(ledger: &Ledger, repo: &str, hours: u32, caller: Option<&str>) -> u64 {

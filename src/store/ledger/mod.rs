@@ -34,7 +34,7 @@ use super::{State, database};
 use crate::values::RunId;
 
 pub(super) const FILE: &str = "ledger.db";
-const MIGRATIONS: [&str; 3] = [include_str!("1.sql"), include_str!("2.sql"), include_str!("3.sql")];
+const MIGRATIONS: [&str; 2] = [include_str!("1.sql"), include_str!("2.sql")];
 
 pub struct Ledger {
     connection: Connection,

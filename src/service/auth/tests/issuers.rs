@@ -143,7 +143,8 @@ async fn a_fetch_that_stalls_is_given_up() {
 
 #[tokio::test]
 async fn keys_come_only_from_a_proper_discovery_document() {
-    let faults: [(fn(&mut Site), &str); 6] = [
+    type Fault = fn(&mut Site);
+    let faults: [(Fault, &str); 6] = [
         (|site| site.discovery["issuer"] = "https://other.example".into(), "names the issuer"),
         (|site| site.discovery["jwks_uri"] = json!(null), "no `jwks_uri`"),
         (
