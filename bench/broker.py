@@ -9,6 +9,7 @@ import statistics
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from harness import (
@@ -117,7 +118,9 @@ def sweep(bench: Scratch, snapshot: Path, count: int, jobs: int) -> tuple[float,
             time.sleep(0.1)
             if process.poll() is not None:
                 break
-            peak = megabytes(process.pid, "VmHWM")
+            # A process that is ending has no memory to report.
+            with suppress(KeyError):
+                peak = megabytes(process.pid, "VmHWM")
     assert process.returncode == 0
     events = [json.loads(line) for line in bench.pinhole("audit", "--json").splitlines()]
     return max(event["ms"] for event in events if event["event"] == "settle"), peak

@@ -20,7 +20,7 @@ from typing import NamedTuple
 from harness import megabytes, named, row, scratch
 from owner import PATIENCE_SECONDS, Owner, Service, Told, caller
 
-REPOS, JOBS, STAGES, KILLS_IN_A_STAGE = 10, 16, 5, 5
+REPOS, JOBS, STAGES, KILLS_IN_A_STAGE = 10, 8, 5, 5
 # The answer is random, so a call that ran twice would seldom give the same reply.
 SCRIPT = "import os\nprint(os.urandom(1)[0])"
 SCHEMA = {"type": "integer", "minimum": 0, "maximum": 255}
@@ -184,7 +184,7 @@ def main(count: int = 5_000, callers: int = 50) -> None:
         owner = Owner(bench, REPOS, callers + 1)
         (bench.root / "question.py").write_text(SCRIPT)
         owner.question["schema"] = SCHEMA
-        owner.settings |= {"jobs": JOBS, "refresh": "1s"}
+        owner.settings |= {"jobs": JOBS, "refresh": "3s"}
         for index in range(2):
             owner.repos[index]["cap"] = f"{caps[f'bench/r{index}']}/30d"
             owner.callers[index]["cap"] = f"{caps[f'c{index}']}/30d"

@@ -36,7 +36,8 @@ def repository(bench: Scratch, name: str, files: int, commits: int) -> Path:
 
 
 def against_clone(bench: Scratch, name: str, clone: list[str]) -> list[float]:
-    """The median times of the clone, of staging, and of staging again."""
+    """The median times of the clone, of the clone with a `sync`, of staging, and of staging again.
+    Staging waits until its files are on the disk, and a clone alone does not."""
     bench.pinhole("stage")
     rounds = []
     for index in range(5):
@@ -44,24 +45,26 @@ def against_clone(bench: Scratch, name: str, clone: list[str]) -> list[float]:
         shutil.move(bench.state / "snapshots", bench.root / f"staged-{name}-{index}")
         run(["sync"])
         cloned = timed(partial(run, ["git", "clone", *clone, bench.root / f"{name}-{index}"]))
-        run(["sync"])
+        synced = cloned + timed(partial(run, ["sync"]))
         stage = partial(bench.pinhole, "stage")
-        rounds.append((cloned, timed(stage), timed(stage)))
+        rounds.append((cloned, synced, timed(stage), timed(stage)))
     return [statistics.median(times) for times in zip(*rounds, strict=True)]
 
 
 def staging(bench: Scratch) -> None:
     url = repository(bench, "repo", FILES, COMMITS).as_uri()
     bench.serve({"bench/repo": url})
-    clone, first, again = against_clone(bench, "shallow", ["--depth=1", url])
+    clone, synced, first, again = against_clone(bench, "shallow", ["--depth=1", url])
     what = f"Staging {FILES:,} files from a URL, against `git clone --depth 1`"
     ratio(what, first, clone, "at most 1.2")
+    ratio("The same, against the clone and a `sync`", first, synced, "")
     ratio("Staging them again, against the clone", again, clone, "under 0.05")
 
     bench.serve({"bench/repo": url}, history=True)
-    clone, first, _ = against_clone(bench, "full", [url])
+    clone, synced, first, _ = against_clone(bench, "full", [url])
     what = f"Staging them with a `history` of {COMMITS:,} commits, against `git clone`"
     ratio(what, first, clone, "at most 1.5")
+    ratio("The same, against the clone and a `sync`", first, synced, "")
 
 
 def verifying(bench: Scratch) -> None:
