@@ -15,6 +15,7 @@ from pathlib import Path
 from harness import (
     BOOLEAN,
     ONE_LINE,
+    QUESTION,
     Scratch,
     added,
     megabytes,
@@ -61,6 +62,8 @@ def serving(bench: Scratch, snapshot: Path) -> None:
     own, takes longer by just the free check."""
     python, shim = Peers(bench, snapshot, ONE_LINE).bare(), bench.shim(snapshot)
     bench.serve({REPO: snapshot})
+    workflow = json.loads(bench.workflow.read_text())
+    bench.workflow.write_text(json.dumps(workflow | {"questions": {"q": QUESTION}}))
     rounds, releases = [], []
     with bench.start("serve") as process:
         server = Server(bench, process)

@@ -66,7 +66,7 @@ class Scratch:
         """Writes a workflow with a script entry for these repositories, each with `keys`."""
         repos = [{"repo": repo, "sensitivity": sensitivity} | keys for repo in sources]
         entry = {"script": {}, "repos": repos, "max-invocations": 1_000_000, "timeout": 20}
-        self.workflow.write_text(json.dumps({"enclaves": [entry], "questions": {"q": QUESTION}}))
+        self.workflow.write_text(json.dumps({"enclaves": [entry]}))
         self.env["PINHOLE_SOURCE"] = "\n".join(f"{repo}={at}" for repo, at in sources.items())
 
     def shim(self, snapshot: Path, script: str = ONE_LINE) -> Action:
