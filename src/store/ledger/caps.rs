@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::Result;
 use rusqlite::params;
 
+use super::identities::all_names_of_caller;
 use super::{View, now, parsed};
 use crate::disclosure::Price;
 use crate::values::RepoName;
@@ -36,7 +37,9 @@ impl View<'_> {
         caller: Option<&str>,
     ) -> Result<Price> {
         let payers = match caller {
-            Some(caller) => self.all_names_of_caller(caller)?.into_iter().map(Some).collect(),
+            Some(caller) => {
+                all_names_of_caller(self.connection, caller)?.into_iter().map(Some).collect()
+            }
             None => vec![None],
         };
         let since = now().saturating_sub(window.as_millis().try_into()?);

@@ -40,12 +40,12 @@ impl View<'_> {
     pub(super) fn all_names(self, name: &str) -> Result<Vec<String>> {
         all_names(self.connection, name)
     }
+}
 
-    /// Every name that `caller` has had, as its runs record it.
-    pub(super) fn all_names_of_caller(self, caller: &str) -> Result<Vec<String>> {
-        let names = self.all_names(&caller_name(caller))?;
-        Ok(names.iter().filter_map(|name| name.strip_prefix(CALLER)).map(String::from).collect())
-    }
+/// Every name that `caller` has had, as its runs record it.
+pub(super) fn all_names_of_caller(connection: &Connection, caller: &str) -> Result<Vec<String>> {
+    let names = all_names(connection, &caller_name(caller))?;
+    Ok(names.iter().filter_map(|name| name.strip_prefix(CALLER)).map(String::from).collect())
 }
 
 /// `name` first, and then every name that is linked to it.

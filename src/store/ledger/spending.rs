@@ -4,8 +4,8 @@ use anyhow::Result;
 use jiff::Timestamp;
 use rusqlite::params;
 
-use super::identities::all_names;
-use super::{Ledger, caller_name, parsed};
+use super::identities::{all_names, all_names_of_caller};
+use super::{Ledger, parsed};
 use crate::disclosure::Price;
 use crate::values::{RepoName, RunId};
 
@@ -77,9 +77,9 @@ impl Ledger {
 
     /// Tells which payments count against this caller's own cap, whatever it was called then.
     pub fn is_paid_by(&self, caller: &str) -> Result<impl Fn(&Payment) -> bool + use<>> {
-        let names = all_names(&self.connection, &caller_name(caller))?;
+        let names = all_names_of_caller(&self.connection, caller)?;
         Ok(move |payment: &Payment| {
-            payment.caller.as_ref().is_some_and(|payer| names.contains(&caller_name(payer)))
+            payment.caller.as_ref().is_some_and(|payer| names.contains(payer))
         })
     }
 }
