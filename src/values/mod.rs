@@ -9,6 +9,7 @@ mod limits;
 mod pattern;
 mod repo;
 mod run;
+mod runtime;
 mod tools;
 
 pub use cap::{Cap, duration};
@@ -18,4 +19,5 @@ pub use limits::{Limits, whole_number};
 pub use pattern::RepoPattern;
 pub use repo::RepoName;
 pub use run::RunId;
+pub use runtime::Runtime;
 pub use tools::Tools;

@@ -9,7 +9,7 @@ use super::repos::{self, Repo};
 use super::scalars::{boolean, parsed, parsed_list};
 use super::yaml::{Map, Node, Result};
 use crate::disclosure::Kind;
-use crate::values::{Limits, RepoName, RepoPattern, Tools};
+use crate::values::{Limits, RepoName, RepoPattern, Runtime, Tools};
 
 const MAX_TASK_BYTES: u64 = 65536;
 
@@ -28,6 +28,8 @@ pub struct Entry {
     pub max_task_bytes: usize,
     #[serde(flatten)]
     pub tools: Tools,
+    #[serde(skip_serializing_if = "Runtime::is_native")]
+    pub runtime: Runtime,
     /// Whether a refusal over MCP says why.
     pub explain: bool,
     /// Whether scripts and prompts of the asker's own are refused.
@@ -51,6 +53,7 @@ impl Entry {
             max_invocations,
             max_task_bytes,
             tools: Tools::default(),
+            runtime: Runtime::Native,
             explain: false,
             questions_only: false,
             agent,
