@@ -10,13 +10,15 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::{Bundle, Role};
-use crate::values::Tools;
+use crate::values::{Runtime, Tools};
 
 /// Names every input of a container by its digest.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Manifest {
     pub version: u32,
     pub kind: Role,
+    #[serde(default, skip_serializing_if = "Runtime::is_native")]
+    pub runtime: Runtime,
     pub architecture: String,
     pub files: BTreeMap<String, String>,
     pub rootfs: String,
@@ -31,7 +33,10 @@ impl Bundle {
     pub fn files(&self) -> Result<Vec<(String, Vec<u8>)>> {
         let mut files = vec![
             ("config.json".into(), pretty(&self.spec)?),
-            ("landlock.json".into(), pretty(&self.landlock)?),
+            match self.runtime {
+                Runtime::Native => ("landlock.json".into(), pretty(&self.landlock)?),
+                Runtime::Gvisor => ("runsc.json".into(), pretty(&self.runsc_file()?)?),
+            },
             ("seccomp.bpf".into(), self.filter.bytes.into()),
             ("seccomp.txt".into(), self.filter.listing.into()),
         ];
@@ -46,6 +51,7 @@ impl Bundle {
         Ok(Manifest {
             version: 1,
             kind: self.role,
+            runtime: self.runtime,
             architecture: std::env::consts::ARCH.into(),
             files: self.files()?.into_iter().map(|(name, bytes)| (name, sha256(&bytes))).collect(),
             rootfs: rootfs.into(),

@@ -8,6 +8,7 @@
 #![forbid(unsafe_code)]
 
 mod config;
+mod gvisor;
 mod manifest;
 mod policy;
 mod primary;
@@ -15,11 +16,12 @@ mod primary;
 use anyhow::Result;
 use oci_spec::runtime::Spec;
 
+pub use gvisor::SANDBOX_CONFIG;
 pub use manifest::Manifest;
 pub use policy::{Access, Filter, Landlock, Network, Role};
 pub use primary::{HOME, HostView, MCP_CONFIG, Primary};
 
-use crate::values::Limits;
+use crate::values::{Limits, Runtime};
 
 /// The enclave's user and group.
 pub const NOBODY: u32 = 65534;
@@ -34,6 +36,7 @@ pub const GATEWAY: std::net::SocketAddrV4 =
 #[derive(Clone)]
 pub struct Bundle {
     pub role: Role,
+    pub runtime: Runtime,
     pub spec: Spec,
     pub filter: Filter,
     pub landlock: Landlock,
@@ -66,6 +69,7 @@ impl Bundle {
     fn new(role: Role, spec: Spec, task: Option<(&'static str, String)>) -> Result<Self> {
         Ok(Self {
             role,
+            runtime: Runtime::Native,
             spec,
             filter: role.filter(),
             landlock: role.landlock()?,

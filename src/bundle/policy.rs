@@ -117,7 +117,7 @@ impl Role {
         self.sources().config
     }
 
-    pub(super) fn filter(self) -> Filter {
+    pub fn filter(self) -> Filter {
         self.sources().filter
     }
 

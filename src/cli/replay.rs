@@ -48,6 +48,7 @@ impl Args {
         let request = Request { question: then.question.clone(), ..request };
         let mut entry = Entry::new([(then.repo.clone(), then.sensitivity.into())].into(), None);
         entry.tools = then.tools.clone();
+        entry.runtime = then.manifest.runtime;
         entry.limits.set_all(&then.limits)?;
         let snapshot = common
             .staging(&state, None)?

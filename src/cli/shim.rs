@@ -15,7 +15,7 @@ use crate::bundle::{Bundle, Workload};
 use crate::disclosure::{Kind, MAX_REQUEST_BYTES, Reply, Schema};
 use crate::rootfs::{self, Pool};
 use crate::shim::{self, Enclave, Launch, Transcript};
-use crate::values::Limits;
+use crate::values::{Limits, Runtime};
 use crate::{doctor, input};
 
 #[derive(clap::Subcommand)]
@@ -30,7 +30,12 @@ pub enum Command {
         kind: Kind,
         #[arg(long)]
         pool: PathBuf,
+        #[arg(long)]
+        gvisor: bool,
     },
+    /// Build an enclave inside gVisor's sandbox
+    #[command(hide = true)]
+    Guest,
     /// Run the probes of `doctor`
     #[command(hide = true)]
     Probe {
@@ -62,10 +67,15 @@ pub struct Run {
 
 impl Command {
     pub fn run(self, common: &Common) -> Result<ExitCode> {
-        shim::close_inherited()?;
+        if !matches!(self, Self::Guest) {
+            shim::close_inherited()?;
+        }
         let status = match self {
             Self::Run(run) => (!run.run(common)?).into(),
-            Self::Check { kind, pool } => check(kind, &Pool::at(pool)).map(|()| 0)?,
+            Self::Check { kind, pool, gvisor } => {
+                check(kind, runtime(gvisor), &Pool::at(pool)).map(|()| 0)?
+            }
+            Self::Guest => shim::gvisor::guest::run().map(|()| 0)?,
             Self::Probe { kind, count, targets, pool } => {
                 output::data(doctor::probe(kind, count, &targets, &Pool::at(pool))?).map(|()| 0)?
             }
@@ -125,11 +135,16 @@ fn create_private(path: &Path) -> Result<File> {
     file.with_context(|| format!("cannot write the causeFile {}", path.display()))
 }
 
-fn check(kind: Kind, pool: &Pool) -> Result<()> {
+fn runtime(is_gvisor: bool) -> Runtime {
+    if is_gvisor { Runtime::Gvisor } else { Runtime::Native }
+}
+
+fn check(kind: Kind, runtime: Runtime, pool: &Pool) -> Result<()> {
     let (limits, root) =
         (if kind == Kind::Agent { Limits::AGENT } else { Limits::SCRIPT }, pool.original());
     let command = ["python3", "-S", "-c", "print(0)"].map(String::from).to_vec();
-    let bundle = Bundle::enclave(Workload::Command(kind.into(), command), &limits)?;
+    let bundle = Bundle::enclave(Workload::Command(kind.into(), command), &limits)?
+        .under(runtime, &limits)?;
     let nothing = root.join("tmp");
     let mut enclave = Enclave::new(bundle, &root, &nothing, &limits);
     enclave.allow_unlimited = true;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use crate::disclosure::{Request, Schema, Sensitivity};
 use crate::shim::{Launch, Task};
 use crate::store::Snapshot;
-use crate::values::{Limits, RepoName};
+use crate::values::{Limits, RepoName, Runtime};
 use crate::workflow::{Agent, Entry};
 
 #[derive(Clone)]
@@ -37,6 +37,7 @@ impl Job {
             task,
             arguments: request.question.as_ref().map(|question| question.arguments.clone()),
             limits: entry.limits.clone(),
+            runtime: entry.runtime,
             sensitivity,
             cause_file: None,
             transcribe: false,
@@ -58,6 +59,8 @@ impl Job {
             task: Task::Script(script.to_owned()),
             arguments: None,
             limits,
+            // The slot puts its own in place of this.
+            runtime: Runtime::Native,
             sensitivity: Sensitivity::Trusted,
             cause_file: None,
             transcribe: false,

@@ -22,7 +22,7 @@ use crate::shim::cgroup::Parent;
 use crate::shim::{self, Launch};
 use crate::stop::Stop;
 use crate::store::State;
-use crate::values::{Engine, Tools};
+use crate::values::{Engine, Runtime, Tools};
 use crate::workflow::{Agent, Entry};
 
 /// The operator's choices about enclaves on this host.
@@ -35,6 +35,8 @@ pub struct Host {
     pub low_priority: bool,
 }
 
+type PoolKey = (Option<Engine>, Tools, Runtime);
+
 pub struct Native {
     state: Arc<State>,
     host: Host,
@@ -44,7 +46,7 @@ pub struct Native {
     /// The credentials of the agent entry that was last prepared, beside that entry's settings.
     credentials: Mutex<Option<(Agent, Arc<Credentials>)>>,
     /// The pools from which an enclave has been seen to start.
-    pools: Mutex<HashMap<(Option<Engine>, Tools), Pool>>,
+    pools: Mutex<HashMap<PoolKey, Pool>>,
     /// Whether the cgroup has been looked for, for unmetered and for metered calls.
     cgroup_checked: Mutex<[bool; 2]>,
 }
@@ -52,6 +54,8 @@ pub struct Native {
 struct NativeSlot {
     state: Arc<State>,
     lease: Lease,
+    /// That of its entry, for everything that runs here.
+    runtime: Runtime,
     credentials: Option<Arc<Credentials>>,
     allow_unlimited: bool,
     low_priority: bool,
@@ -98,13 +102,17 @@ impl Native {
     /// Builds the entry's root file system if need be, and starts one enclave to see that it works.
     fn pool(&self, entry: &Entry) -> Result<Pool> {
         let engine = entry.agent.as_ref().map(|agent| agent.engine);
-        let (key, mut pools) = ((engine, entry.tools.clone()), lock(&self.pools));
+        let (key, mut pools) = ((engine, entry.tools.clone(), entry.runtime), lock(&self.pools));
         if let Some(pool) = pools.get(&key) {
             return Ok(pool.clone());
+        }
+        if entry.runtime == Runtime::Gvisor {
+            shim::gvisor::find_runsc()?;
         }
         let pool = Pool::open(&self.state, &self.host.recipe, engine, &entry.tools)?;
         let mut check = subprocess::command("check");
         check.arg(entry.kind().name()).arg("--pool").arg(pool.path());
+        check.args((entry.runtime == Runtime::Gvisor).then_some("--gvisor"));
         shim::output(&mut check).context("this host cannot run enclaves")?;
         pools.insert(key, pool.clone());
         Ok(pool)
@@ -126,6 +134,7 @@ impl Launcher for Native {
             let slot = NativeSlot {
                 state: Arc::clone(&self.state),
                 lease,
+                runtime: entry.runtime,
                 credentials: credentials.clone(),
                 allow_unlimited: self.host.allow_unlimited,
                 low_priority: self.host.low_priority,
@@ -172,7 +181,11 @@ impl Runner for NativeSlot {
             Proxy::start(&self.state, credentials, agent, &job.repo, recorder)
         };
         let proxy = job.agent.as_ref().zip(self.credentials.as_ref()).map(start).transpose()?;
-        let launch = Launch { proxy_socket: proxy.as_ref().map(Proxy::path), ..job.launch.clone() };
+        let launch = Launch {
+            runtime: self.runtime,
+            proxy_socket: proxy.as_ref().map(Proxy::path),
+            ..job.launch.clone()
+        };
         let Self { allow_unlimited, low_priority, show_stderr, .. } = *self;
         let shim = Shim { root: &self.lease.root, allow_unlimited, low_priority, show_stderr };
         shim.run(launch, recorder, stop)

@@ -63,6 +63,11 @@ impl Container {
         })
     }
 
+    /// Takes charge of a process from [`sys::spawn_init`].
+    pub(super) fn of(pid: Pid) -> Result<Self> {
+        Ok(Self { pid, exited: sys::pidfd(pid)?, reaped: false })
+    }
+
     fn spawn(plan: Plan) -> Result<(Self, OwnedFd)> {
         let (outside, inside) = UnixStream::pair()?;
         let mut outside = Some(outside);
@@ -76,7 +81,7 @@ impl Container {
             report(&inside, &error)
         })
         .context("cannot make a PID namespace")?;
-        let mut container = Self { pid, exited: sys::pidfd(pid)?, reaped: false };
+        let mut container = Self::of(pid)?;
 
         // The socket closes when the workload is executed, or carries the reason why it was not.
         let mut outside = outside.context("the socket to the container is gone")?;

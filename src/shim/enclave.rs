@@ -8,7 +8,7 @@
 use std::fs::File;
 use std::io::{self, PipeReader, Read};
 use std::os::fd::{AsFd, OwnedFd};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::thread;
 
@@ -23,11 +23,11 @@ use super::init::Init;
 use super::network::Veth;
 use super::transcript::{self, Transcript};
 use super::watch::{self, Caller};
-use super::{host, privilege, relay};
+use super::{gvisor, host, privilege, relay};
 use crate::bundle::{Bundle, NOBODY, Role, SNAPSHOT};
 use crate::cause::{Cause, Verdict};
 use crate::disclosure::Schema;
-use crate::values::Limits;
+use crate::values::{Limits, Runtime};
 
 pub struct Enclave<'a> {
     bundle: Bundle,
@@ -68,16 +68,19 @@ impl<'a> Enclave<'a> {
     fn output(self) -> Result<Result<Vec<u8>, Cause>> {
         tracing::debug!("the launch read, and a root leased");
         let caller = Caller::watch()?;
-        let mut spec = self.spec_with_snapshot()?;
+        let (runtime, snapshot) = (self.bundle.runtime, self.find_snapshot()?);
+        let mut spec = self.spec_with(&snapshot);
         let rootfs = self.rootfs.canonicalize().context("cannot find the root file system")?;
         let proxy = self.proxy.map(relay::Target::find).transpose()?;
         let cgroup = self.cgroup(&mut spec)?;
         tracing::debug!("the cgroup made");
-        privilege::acquire(NOBODY, NOBODY)?;
+        // runsc must be root in its namespace, and makes the workload's user inside the sandbox.
+        let user = if runtime == Runtime::Gvisor { 0 } else { NOBODY };
+        privilege::acquire(user, user)?;
         let veth = (self.bundle.role == Role::Agent).then(|| Veth::create(false)).transpose()?;
 
-        let (stdout, stdout_inside) = pipe()?;
-        let (stderr, stderr_inside) = pipe()?;
+        let (stdout, stdout_inside) = pipe(user)?;
+        let (stderr, stderr_inside) = pipe(user)?;
         let plan = Plan {
             spec,
             init: Init { bundle: Rc::new(self.bundle), links: [].into() },
@@ -94,7 +97,11 @@ impl<'a> Enclave<'a> {
                 }),
             ],
         };
-        let (mut container, query) = Container::start(plan)?;
+        let Limits { output_bytes, timeout, .. } = *self.limits;
+        let (mut container, inside) = match runtime {
+            Runtime::Native => Container::start(plan)?,
+            Runtime::Gvisor => gvisor::start(plan, &snapshot, output_bytes)?,
+        };
         tracing::debug!("the container built and confined");
 
         // This process will not fork again, so it may now start threads.
@@ -107,23 +114,28 @@ impl<'a> Enclave<'a> {
             (None, false) => None,
         };
         let mut printed = Vec::new();
-        let Limits { output_bytes, timeout, .. } = *self.limits;
-        let output = watch::collect(
-            &caller,
-            container.exited(),
-            stdout,
-            &mut printed,
-            output_bytes,
-            timeout,
-        )
-        .and_then(|()| match container.wait().map_err(io::Error::other)? {
-            0 => Ok(read_answer_file(&query, output_bytes)?.unwrap_or_else(|| printed.clone())),
-            _ if cgroup.as_ref().is_some_and(Cgroup::ran_out_of_memory) => Err(Cause::OutOfMemory),
-            status => Err(Cause::Exit(status)),
-        });
+        let ended = if runtime == Runtime::Gvisor { inside.as_fd() } else { container.exited() };
+        let file = watch::collect(&caller, ended, stdout, &mut printed, output_bytes, timeout)
+            .and_then(|()| match runtime {
+                Runtime::Native => match container.wait().map_err(io::Error::other)? {
+                    0 => read_answer_file(&inside, output_bytes),
+                    status => Err(Cause::Exit(status)),
+                },
+                Runtime::Gvisor => gvisor::ending(&inside),
+            });
+        let output = match file {
+            Ok(file) => Ok(file.unwrap_or_else(|| printed.clone())),
+            // Under gVisor, the process that the kernel kills may be gVisor itself.
+            Err(Cause::Exit(_) | Cause::Launcher(_))
+                if cgroup.as_ref().is_some_and(Cgroup::ran_out_of_memory) =>
+            {
+                Err(Cause::OutOfMemory)
+            }
+            Err(cause) => Err(cause),
+        };
         drop(container);
         tracing::debug!("the workload run, and its namespaces ended");
-        drop((query, cgroup));
+        drop((inside, cgroup));
         tracing::debug!("the cgroup removed");
         let complaints = reader.and_then(|reader| reader.join().ok()).unwrap_or_default();
         if let Some(transcript) = self.transcript {
@@ -133,24 +145,31 @@ impl<'a> Enclave<'a> {
         Ok(output)
     }
 
-    /// The bundle's configuration, with the snapshot's real path in place of its placeholder.
-    fn spec_with_snapshot(&self) -> Result<Spec> {
+    fn find_snapshot(&self) -> Result<PathBuf> {
         let unreadable = || format!("cannot read the snapshot {}", self.snapshot.display());
         let snapshot = self.snapshot.canonicalize().with_context(unreadable)?;
         ensure!(snapshot.is_dir(), "{}: it is not a folder", unreadable());
+        Ok(snapshot)
+    }
+
+    /// The bundle's configuration, with the snapshot's real path in place of its placeholder.
+    fn spec_with(&self, snapshot: &Path) -> Spec {
         let mut spec = self.bundle.spec.clone();
         for mount in spec.mounts_mut().iter_mut().flatten() {
             if mount.source().as_ref().is_some_and(|source| source == SNAPSHOT) {
-                mount.set_source(Some(snapshot.clone()));
+                mount.set_source(Some(snapshot.into()));
             }
         }
-        Ok(spec)
+        spec
     }
 
     /// Makes the enclave's cgroup. If the host has none and that is allowed, this adds per-process
     /// resource limits to `spec` instead.
     fn cgroup(&self, spec: &mut Spec) -> Result<Option<Cgroup>> {
         let missing = match Parent::find() {
+            Ok(parent) if self.bundle.runtime == Runtime::Gvisor => {
+                return Cgroup::create(&parent, &gvisor::for_cgroup(spec)?).map(Some);
+            }
             Ok(parent) => return Cgroup::create(&parent, spec).map(Some),
             Err(missing) => missing,
         };
@@ -173,9 +192,9 @@ impl<'a> Enclave<'a> {
 }
 
 /// A pipe whose writing end the enclave can also open by name, as `/dev/stdout`.
-fn pipe() -> Result<(PipeReader, OwnedFd)> {
+fn pipe(user: u32) -> Result<(PipeReader, OwnedFd)> {
     let (reader, writer) = io::pipe()?;
-    std::os::unix::fs::fchown(&writer, Some(NOBODY), Some(NOBODY))?;
+    std::os::unix::fs::fchown(&writer, Some(user), Some(user))?;
     Ok((reader, writer.into()))
 }
 
@@ -197,7 +216,7 @@ fn show(stderr: PipeReader) -> Vec<u8> {
 
 /// Reads `/query/out`, if the enclave wrote it. Every process of the enclave is dead, so the file
 /// cannot change between the check of its type and the read.
-fn read_answer_file(query: &OwnedFd, limit: usize) -> Result<Option<Vec<u8>>, Cause> {
+pub(super) fn read_answer_file(query: &OwnedFd, limit: usize) -> Result<Option<Vec<u8>>, Cause> {
     match fstatat(query, "out", AtFlags::AT_SYMLINK_NOFOLLOW) {
         Err(nix::Error::ENOENT) => return Ok(None),
         Ok(status) if status.st_mode & libc::S_IFMT == libc::S_IFREG => {}

@@ -12,7 +12,7 @@ use serde_json::{Map, Value, json};
 
 use crate::bundle::{Bundle, Workload};
 use crate::disclosure::{Kind, Schema, Sensitivity, json};
-use crate::values::{Engine, Limits, Profile};
+use crate::values::{Engine, Limits, Profile, Runtime};
 
 const VERSION: u64 = 1;
 
@@ -24,6 +24,7 @@ pub struct Launch {
     /// Of a named question.
     pub arguments: Option<Value>,
     pub limits: Limits,
+    pub runtime: Runtime,
     pub sensitivity: Sensitivity,
     pub cause_file: Option<PathBuf>,
     /// For a rehearsal: the shim's standard error ends with a [`super::Transcript`], as JSON.
@@ -47,6 +48,8 @@ struct Wire {
     schema: Value,
     #[serde(default)]
     limits: Map<String, Value>,
+    #[serde(default)]
+    runtime: Runtime,
     #[serde(default)]
     sensitivity: Sensitivity,
     cause_file: Option<PathBuf>,
@@ -104,6 +107,7 @@ impl Launch {
             task,
             arguments,
             limits,
+            runtime: wire.runtime,
             sensitivity,
             cause_file,
             transcribe,
@@ -118,6 +122,7 @@ impl Launch {
             snapshot: self.snapshot.clone(),
             schema: self.schema.written().clone(),
             limits: serde_json::from_value(json!(self.limits))?,
+            runtime: self.runtime,
             sensitivity: self.sensitivity,
             cause_file: self.cause_file.clone(),
             proxy_socket: self.proxy_socket.clone(),
@@ -153,7 +158,8 @@ impl Launch {
             }
         };
         let arguments = self.arguments.as_ref().map(Value::to_string);
-        Ok(Bundle { arguments, ..Bundle::enclave(workload, &self.limits)? })
+        Bundle { arguments, ..Bundle::enclave(workload, &self.limits)? }
+            .under(self.runtime, &self.limits)
     }
 }
 

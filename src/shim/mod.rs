@@ -3,7 +3,8 @@
 //! In order, it makes the namespaces and the cgroup ([`enclave`]), has libcontainer build the
 //! container ([`container`]), confines the workload ([`init`], [`confine`]), watches it
 //! ([`watch`]), and validates its output. The *workload* is the program that the container is there
-//! to run: a script, an agent's engine, or the primary agent.
+//! to run: a script, an agent's engine, or the primary agent. With `runtime: gvisor`, [`gvisor`]
+//! builds and confines instead.
 //!
 //! It guarantees that a workload runs fully confined or not at all, and that all it reports of an
 //! enclave is a validated answer or the cause of a failure, unless its caller asks for more, as a
@@ -15,6 +16,7 @@ pub mod cgroup;
 mod confine;
 mod container;
 mod enclave;
+pub mod gvisor;
 pub mod host;
 mod init;
 mod launch;

@@ -6,10 +6,12 @@
 
 #![allow(unsafe_code)]
 
-use std::ffi::CStr;
+use std::ffi::{CStr, OsStr, c_int, c_void};
 use std::io::{self, IoSlice, IoSliceMut};
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
 
 use nix::errno::Errno;
 use nix::pty::Winsize;
@@ -96,6 +98,49 @@ pub fn close_inherited() -> io::Result<()> {
                 libc::close(fd);
             }
         }
+    }
+    Ok(())
+}
+
+/// Takes over a descriptor that the caller passed on purpose, and keeps it from other programs.
+pub fn take_inherited(fd: RawFd) -> io::Result<OwnedFd> {
+    // SAFETY: as in `close_inherited`, a descriptor that is not close-on-exec has no owner in this
+    // process. It gets that flag here, so it cannot be taken twice.
+    unsafe {
+        if libc::fcntl(fd, libc::F_GETFD) != 0 {
+            return Err(io::Error::other(format!("descriptor {fd} was not passed on")));
+        }
+        Errno::result(libc::fcntl(fd, libc::F_SETFD, libc::FD_CLOEXEC))?;
+        Ok(OwnedFd::from_raw_fd(fd))
+    }
+}
+
+/// The shared libraries of this program and its loader, by the paths that they were loaded from.
+pub fn loaded_libraries() -> Vec<PathBuf> {
+    extern "C" fn add(object: *mut libc::dl_phdr_info, _: usize, paths: *mut c_void) -> c_int {
+        // SAFETY: the C library passes a valid description, whose name is a C string, and the
+        // pointer to the vector below, which nothing else uses meanwhile.
+        let (name, paths) =
+            unsafe { (CStr::from_ptr((*object).dlpi_name), &mut *paths.cast::<Vec<PathBuf>>()) };
+        paths.push(OsStr::from_bytes(name.to_bytes()).into());
+        0
+    }
+    let mut paths = Vec::<PathBuf>::new();
+    // SAFETY: `add` is called only during this call, while `paths` lives.
+    unsafe { libc::dl_iterate_phdr(Some(add), (&raw mut paths).cast()) };
+    // The first is the program itself, and the kernel's vDSO has no file.
+    paths.into_iter().skip(1).filter(|path| path.is_absolute()).collect()
+}
+
+/// Empties the set of capabilities that this process could ever gain.
+pub fn drop_bounding_capabilities() -> io::Result<()> {
+    for capability in 0..64 as libc::c_ulong {
+        // SAFETY: the call takes only integers.
+        match Errno::result(unsafe { libc::prctl(libc::PR_CAPBSET_DROP, capability, 0, 0, 0) }) {
+            // The kernel has no capability with so high a number.
+            Err(Errno::EINVAL) => break,
+            result => result?,
+        };
     }
     Ok(())
 }

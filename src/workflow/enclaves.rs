@@ -138,6 +138,7 @@ fn entry(map: Map, earlier: &mut [Entry], is_service: bool) -> Result<Entry> {
             packages: map.read("packages", parsed_list)?.unwrap_or_default(),
             image: map.read("image", parsed)?,
         },
+        runtime: map.read("runtime", runtime)?.unwrap_or_default(),
         explain: map.read("explain", boolean)?.unwrap_or(is_service),
         questions_only: map.read("questions-only", boolean)?.unwrap_or_default(),
         ..Entry::new(repos, agent)
@@ -167,12 +168,18 @@ fn refuse_unsupported(map: Map) -> Result<()> {
     if let Some(key) = map.key("dynamic") {
         return Err(key.error("`dynamic` is not supported; list each repository under `repos`"));
     }
-    match map.get("runtime") {
-        Some(node) if node.text()? != "docker" => Err(node.error(format!(
-            "`runtime: {}` is not supported; remove it to use Pinhole's own containers",
-            node.text()?.escape_debug()
+    Ok(())
+}
+
+/// `docker` is gh-aw's name for ordinary containers.
+fn runtime(node: &Node) -> Result<Runtime> {
+    match node.text()? {
+        "docker" => Ok(Runtime::Native),
+        "gvisor" => Ok(Runtime::Gvisor),
+        other => Err(node.error(format!(
+            "`runtime: {}` is not supported; use `gvisor`, or remove it for Pinhole's own containers",
+            other.escape_debug()
         ))),
-        _ => Ok(()),
     }
 }
 

@@ -106,7 +106,7 @@ fn a_mistake_is_named_with_its_place_and_its_fix() {
         ("1G", "0", "w.md:9:19: `memory-limit`"),
         ("1G", "99999999999999g", "w.md:9:19: `memory-limit`"),
         ("'0.5'", "NaN", "w.md:10:16: `cpu-limit`"),
-        ("docker", "gvisor", "w.md:11:14: `runtime: gvisor` is not supported"),
+        ("docker", "sbx", "w.md:11:14: `runtime: sbx` is not supported; use `gvisor`"),
         ("runtime", "dynamic", "w.md:11:5: `dynamic` is not supported"),
         ("Acme/Billing", "acme/..", "w.md:6:15: \"acme/..\" is not a repository"),
         ("sensitivity: confidential\n", "sensitivity: Internal\n", "did you mean `internal`?"),

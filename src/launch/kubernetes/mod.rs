@@ -52,6 +52,10 @@ impl Launcher for Cluster {
     fn prepare(&self, entry: &Entry, sensitivity: Sensitivity, count: usize) -> Result<Vec<Slot>> {
         ensure!(entry.kind() == Kind::Script, "a pod runs no agent; leave out --kubernetes");
         ensure!(
+            entry.runtime.is_native(),
+            "a pod cannot run under `runtime: gvisor`; remove that, or leave out --kubernetes"
+        );
+        ensure!(
             entry.tools == Default::default(),
             "a pod cannot carry `programs`, `packages` or `image`; put them in the --image"
         );

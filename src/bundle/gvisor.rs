@@ -1,0 +1,53 @@
+//! What changes in a bundle when its enclave runs under gVisor.
+//!
+//! `runsc` is not given the enclave's OCI configuration, since it ignores options that matter and
+//! adds mounts of its own. It gets the fixed one here, which starts Pinhole's guest, and the guest
+//! builds the enclave's configuration inside the sandbox. This relies on the shim to do both.
+
+use anyhow::{Context, Result};
+use oci_spec::runtime::{PosixRlimitBuilder, PosixRlimitType};
+use serde_json::Value;
+
+use super::{Bundle, Role};
+use crate::values::{Limits, Runtime};
+
+/// The OCI configuration that `runsc` reads.
+pub const SANDBOX_CONFIG: &str = include_str!("../../bundles/gvisor.json");
+
+impl Bundle {
+    pub fn under(mut self, runtime: Runtime, limits: &Limits) -> Result<Self> {
+        self.runtime = runtime;
+        if runtime == Runtime::Gvisor {
+            // The host's cgroup counts gVisor's threads and not the workload's, so the limit on
+            // processes is set inside. gVisor does not count the first, which the guest started.
+            let (processes, most) = (PosixRlimitType::RlimitNproc, limits.pids - 1);
+            let limit =
+                PosixRlimitBuilder::default().typ(processes).soft(most).hard(most).build()?;
+            let process = self.spec.process_mut().as_mut().context("the bundle has no process")?;
+            let rlimits = process.rlimits().iter().flatten().copied().chain([limit]).collect();
+            process.set_rlimits(Some(rlimits));
+        }
+        Ok(self)
+    }
+
+    /// The options that `runsc` is started with.
+    pub fn runsc_flags(&self) -> Vec<&'static str> {
+        vec![
+            // An agent's sandbox takes over its end of the veth. A script's has no link.
+            if self.role == Role::Agent { "--network=sandbox" } else { "--network=none" },
+            // The shim has made the cgroup.
+            "--ignore-cgroups",
+            // An overlay would make the root writable, through a file on the host's disk.
+            "--overlay2=none",
+            "--host-uds=none",
+            "--host-fifo=none",
+            "--platform=systrap",
+        ]
+    }
+
+    /// Both of those, for a reviewer.
+    pub(super) fn runsc_file(&self) -> Result<Value> {
+        let config: Value = serde_json::from_str(SANDBOX_CONFIG)?;
+        Ok(serde_json::json!({"flags": self.runsc_flags(), "config": config}))
+    }
+}

@@ -1,0 +1,151 @@
+//! The keeper: PID 1 of the namespace that holds all of gVisor. It lays out what the sandbox may
+//! see, runs `runsc`, and exits with it.
+//!
+//! It guarantees that gVisor is in the enclave's cgroup, has none of the host's network, is given
+//! only read-only mounts, and dies with the shim. All that it and `runsc` write is in a file system
+//! in memory that ends with them. It relies on the kernel's namespaces and parent-death signal.
+//!
+//! ```text
+//! /tmp/config.json, /tmp/state    runsc's configuration, and its own files
+//! /tmp/query/repo                 the snapshot
+//! /tmp/root                       the sandbox's root: the guest's libraries and orders
+//! /tmp/root/enclave               the enclave's root
+//! ```
+
+use std::ffi::CString;
+use std::fs::{self, File};
+use std::io::{PipeWriter, Write};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+use nix::fcntl::{FcntlArg, FdFlag, fcntl};
+use nix::mount::{MsFlags, mount};
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sched::{CloneFlags, setns, unshare};
+use nix::sys::prctl::set_pdeathsig;
+use nix::sys::resource::{Resource, setrlimit};
+use nix::sys::signal::Signal;
+use nix::sys::stat::{Mode, umask};
+use nix::sys::statvfs::{FsFlags, statvfs};
+
+use super::{ENCLAVE_ROOT, ORDERS, Orders, REPORT_FD, SNAPSHOT, STDERR_FD, STDOUT_FD};
+use crate::bundle::SANDBOX_CONFIG;
+use crate::shim::container::Plan;
+use crate::shim::{host, privilege, sys};
+
+const STAGE: &str = "/tmp";
+const ROOT: &str = "/tmp/root";
+const NONE: Option<&str> = None;
+
+/// Returns the status to exit with.
+pub fn run(
+    plan: Plan,
+    snapshot: &Path,
+    runsc: &Path,
+    orders: &Orders,
+    report: UnixStream,
+    mut complaints: PipeWriter,
+) -> i32 {
+    let run = || {
+        enter(&plan, &report)?;
+        // These are opened first, since the stage may hide them.
+        let (runsc, guest) = (locate(runsc)?, File::open("/proc/self/exe")?);
+        lay_out(plan.rootfs, snapshot, orders)?;
+
+        let mut command = Command::new(path_of(&runsc));
+        command.env_clear().current_dir(STAGE).args(plan.init.bundle.runsc_flags());
+        command.args(["--root=/tmp/state", "run"]);
+        command.arg(format!("--exec-fd={}", inherited(guest.as_fd())?));
+        let [_, stdout, stderr] = plan.stdio.each_ref().map(|fd| fd.as_ref().map(OwnedFd::as_fd));
+        for (fd, inside) in
+            [(Some(report.as_fd()), REPORT_FD), (stdout, STDOUT_FD), (stderr, STDERR_FD)]
+        {
+            let fd = inherited(fd.context("an enclave inherits no descriptor")?)?;
+            command.arg(format!("--pass-fd={fd}:{inside}"));
+        }
+        command
+            .stdin(Stdio::null())
+            .stdout(complaints.try_clone()?)
+            .stderr(complaints.try_clone()?);
+        command.arg("enclave").status().context("cannot run runsc")
+    };
+    let Err(error) = run() else { return 0 };
+    let _ = writeln!(complaints, "pinhole: {:#}", host::explain(error));
+    127
+}
+
+/// Ties this process to the shim, and moves it into the cgroup and into namespaces of its own.
+fn enter(plan: &Plan, shim: &UnixStream) -> Result<()> {
+    set_pdeathsig(Signal::SIGKILL)?;
+    let hung_up = poll(&mut [PollFd::new(shim.as_fd(), PollFlags::empty())], PollTimeout::ZERO)?;
+    ensure!(hung_up == 0, "the shim has died");
+    if let Some(cgroup) = plan.cgroup {
+        cgroup.join()?;
+    }
+    // As for a workload, this keeps gVisor's memory from the host's crash collector. The kernel
+    // refuses it only if the limit is already 0.
+    let _ = setrlimit(Resource::RLIMIT_CORE, 1, 1);
+    match plan.network {
+        Some(network) => setns(network, CloneFlags::CLONE_NEWNET),
+        None => unshare(CloneFlags::CLONE_NEWNET),
+    }
+    .context("the kernel gave no network namespace")?;
+    privilege::enter_mount_namespace()?;
+    // runsc finds its children in /proc, by their numbers in this namespace.
+    let plain = MsFlags::MS_NOSUID | MsFlags::MS_NODEV | MsFlags::MS_NOEXEC;
+    mount(Some("proc"), "/proc", Some("proc"), plain, NONE).context("cannot mount /proc")
+}
+
+fn lay_out(rootfs: &Path, snapshot: &Path, orders: &Orders) -> Result<()> {
+    let mut shown = vec![
+        (locate(rootfs)?, PathBuf::from(format!("{ROOT}{ENCLAVE_ROOT}"))),
+        (locate(snapshot)?, PathBuf::from(format!("{STAGE}{SNAPSHOT}"))),
+    ];
+    // The guest is this program, and the enclave's root may have another C library.
+    for library in sys::loaded_libraries() {
+        let by_name = Path::new("lib").join(library.file_name().unwrap_or_default());
+        for place in [library.strip_prefix("/")?, &by_name] {
+            shown.push((locate(&library)?, Path::new(ROOT).join(place)));
+        }
+    }
+    mount(Some("stage"), STAGE, Some("tmpfs"), MsFlags::empty(), Some("mode=755"))
+        .context("cannot mount a file system at /tmp")?;
+    umask(Mode::from_bits_truncate(0o022));
+    for point in ["/proc", "/dev", "/sys", "/tmp", SNAPSHOT] {
+        fs::create_dir_all(format!("{ROOT}{point}"))?;
+    }
+    fs::write(format!("{STAGE}/config.json"), SANDBOX_CONFIG)?;
+    fs::write(format!("{ROOT}{ORDERS}"), serde_json::to_vec(orders)?)?;
+    shown.iter().filter(|(_, place)| !place.exists()).try_for_each(|(source, place)| {
+        show(source, place).with_context(|| format!("cannot mount {}", place.display()))
+    })
+}
+
+/// Mounts a file or folder read-only.
+fn show(source: &File, place: &Path) -> Result<()> {
+    fs::create_dir_all(place.parent().unwrap_or(place))?;
+    if source.metadata()?.is_dir() { fs::create_dir(place) } else { fs::write(place, "") }?;
+    mount(Some(&path_of(source)), place, NONE, MsFlags::MS_BIND | MsFlags::MS_REC, NONE)?;
+    sys::make_read_only(&CString::new(place.as_os_str().as_encoded_bytes())?)?;
+    ensure!(statvfs(place)?.flags().contains(FsFlags::ST_RDONLY), "the mount is not read-only");
+    Ok(())
+}
+
+fn locate(path: &Path) -> Result<File> {
+    let found = File::options().read(true).custom_flags(libc::O_PATH).open(path);
+    found.with_context(|| format!("cannot find {}", path.display()))
+}
+
+fn path_of(file: &File) -> PathBuf {
+    format!("/proc/self/fd/{}", file.as_raw_fd()).into()
+}
+
+/// Lets `runsc` inherit a descriptor, and returns its number.
+fn inherited(fd: BorrowedFd) -> Result<i32> {
+    fcntl(fd, FcntlArg::F_SETFD(FdFlag::empty()))?;
+    Ok(fd.as_raw_fd())
+}

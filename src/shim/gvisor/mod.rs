@@ -1,0 +1,165 @@
+//! An enclave under gVisor, seen from the shim.
+//!
+//! ```text
+//! shim ── keeper ── runsc ── gVisor's kernel ┆ guest ── workload
+//!            on the host                     ┆   inside the sandbox
+//! ```
+//!
+//! The [`keeper`] is PID 1 of a namespace that holds all of gVisor, so the sandbox dies with the
+//! shim as a native container does. The [`guest`] builds the enclave inside, and reports how its
+//! workload ended.
+//!
+//! It guarantees that a workload runs under gVisor or not at all, and that once it may have run,
+//! nothing is taken from the sandbox but its output and an [`Ending`]. It relies on `runsc` to keep
+//! the workload from the host's kernel.
+
+pub mod guest;
+mod keeper;
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use oci_spec::runtime::Spec;
+use serde::{Deserialize, Serialize};
+
+use super::cgroup::Cgroup;
+use super::container::{Container, Plan};
+use super::{host, sys};
+use crate::bundle::ARGUMENTS;
+use crate::cause::Cause;
+
+const FIX: &str = "install gVisor 20240729 or later, such as Debian 13's package `runsc`";
+/// A sandbox starts in under a second, unless its share of the processor is tiny.
+const START_TIMEOUT: Duration = Duration::from_secs(60);
+/// More than the longest [`Ending`], and than is worth reading of `runsc`'s complaints.
+const MAX_MESSAGE_BYTES: u64 = 1 << 16;
+
+/// Places in the sandbox's own root, which the workload does not see.
+const ORDERS: &str = "/orders.json";
+const ENCLAVE_ROOT: &str = "/enclave";
+const SNAPSHOT: &str = "/query/repo";
+
+/// The guest's descriptors: for its report, and for the workload's output and errors.
+const REPORT_FD: i32 = 3;
+const STDOUT_FD: i32 = 4;
+const STDERR_FD: i32 = 5;
+
+/// What the guest is to build.
+#[derive(Serialize, Deserialize)]
+struct Orders {
+    spec: Spec,
+    role: crate::bundle::Role,
+    /// Paths inside, and their contents.
+    files: Vec<(String, String)>,
+    output_bytes: usize,
+}
+
+/// The guest's report is one byte when the workload is about to be executed, and then this, as
+/// JSON. It has no place for text, so a cause holds none of the enclave's.
+#[derive(Serialize, Deserialize)]
+enum Ending {
+    /// With the content of `/query/out`, if there is one.
+    Succeeded(Option<Vec<u8>>),
+    Failed(u8),
+    NotAFile,
+    OutOfMemory,
+}
+
+pub fn find_runsc() -> Result<PathBuf> {
+    let missing = || format!("`runtime: gvisor` needs runsc, which is not on PATH; {FIX}");
+    Ok(which::which("runsc").ok().with_context(missing)?.canonicalize()?)
+}
+
+/// Such as "runsc version 0.0~20240729.0".
+pub fn version(runsc: &Path) -> Result<String> {
+    let ran = Command::new(runsc).arg("--version").env_clear().output();
+    let ran = ran.with_context(|| format!("cannot run {}; {FIX}", runsc.display()))?;
+    Ok(String::from_utf8_lossy(&ran.stdout).lines().next().unwrap_or("no version").to_owned())
+}
+
+/// The limits of the cgroup that holds all of gVisor. Each process of the workload takes a few
+/// threads on the host, and each of gVisor's three programs some for every processor.
+pub fn for_cgroup(spec: &Spec) -> Result<Spec> {
+    let (mut spec, processors) = (spec.clone(), std::thread::available_parallelism()?.get());
+    let linux = spec.linux_mut().as_mut();
+    let pids = linux.and_then(|linux| linux.resources_mut().as_mut()?.pids_mut().as_mut());
+    let pids = pids.context("the bundle sets no limit on processes")?;
+    pids.set_limit((4 * (pids.limit() + processors as i64) + 64).min(1 << 22));
+    Ok(spec)
+}
+
+/// Returns once the workload is about to be executed, with a descriptor that becomes readable when
+/// it has ended. After an error, the workload has not run.
+pub fn start(plan: Plan, snapshot: &Path, output_bytes: usize) -> Result<(Container, OwnedFd)> {
+    let (runsc, cgroup, bundle) = (find_runsc()?, plan.cgroup, &plan.init.bundle);
+    let arguments = bundle.arguments.clone().map(|json| (ARGUMENTS, json));
+    let files = bundle.task.clone().into_iter().chain(arguments);
+    let orders = Orders {
+        spec: plan.spec.clone(),
+        role: bundle.role,
+        files: files.map(|(path, content)| (path.to_owned(), content)).collect(),
+        output_bytes,
+    };
+    let (report, report_inside) = UnixStream::pair()?;
+    let (complaints, complaints_inside) = io::pipe()?;
+    let mut report = Some(report);
+    let pid = sys::spawn_init(cgroup.and_then(Cgroup::unified), || {
+        // The keeper learns of the shim's death from this socket, so it must not hold both ends.
+        report.take();
+        keeper::run(plan, snapshot, &runsc, &orders, report_inside, complaints_inside)
+    });
+    let container =
+        Container::of(pid.context("cannot make a PID namespace").map_err(host::explain)?)?;
+
+    let mut report = report.context("the socket to the sandbox is gone")?;
+    report.set_read_timeout(Some(START_TIMEOUT))?;
+    let Err(silence) = report.read_exact(&mut [0]) else { return Ok((container, report.into())) };
+    drop(container);
+    Err(if cgroup.is_some_and(Cgroup::ran_out_of_memory) {
+        anyhow!("gVisor ran out of memory while starting; raise memory-limit")
+    } else if silence.kind() == io::ErrorKind::WouldBlock {
+        anyhow!("gVisor did not start in {START_TIMEOUT:?}; raise cpu-limit, or lighten the host")
+    } else {
+        explain(&runsc, &String::from_utf8_lossy(&read_message(complaints)?))
+    })
+}
+
+/// The keeper and the guest say what is wrong in one line. Anything else is `runsc`'s.
+fn explain(runsc: &Path, complaints: &str) -> anyhow::Error {
+    if let Some(ours) = complaints.lines().find_map(|line| line.strip_prefix("pinhole: ")) {
+        return anyhow!("cannot start the sandbox: {ours}");
+    }
+    let (first, path) = (complaints.lines().next().unwrap_or("it said nothing"), runsc.display());
+    version(runsc).map_or_else(
+        |fault| fault,
+        |version| {
+            anyhow!(
+                "{path} ({version}) cannot start a sandbox: {first:.300}. If it is older, {FIX}. \
+                 It also needs user namespaces and ptrace"
+            )
+        },
+    )
+}
+
+/// The content of the answer's file, if there is one, or why the workload failed.
+pub fn ending(report: &OwnedFd) -> Result<Option<Vec<u8>>, Cause> {
+    let report = io::BufReader::new(File::from(report.try_clone()?).take(MAX_MESSAGE_BYTES));
+    match Ending::deserialize(&mut serde_json::Deserializer::from_reader(report)) {
+        Ok(Ending::Succeeded(file)) => Ok(file),
+        Ok(Ending::Failed(status)) => Err(Cause::Exit(status.into())),
+        Ok(Ending::NotAFile) => Err(Cause::NotAFile),
+        Ok(Ending::OutOfMemory) => Err(Cause::OutOfMemory),
+        Err(_) => Err(Cause::Launcher("gVisor ended before its workload".into())),
+    }
+}
+
+fn read_message(source: impl Read) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    source.take(MAX_MESSAGE_BYTES).read_to_end(&mut bytes).map(|_| bytes)
+}
