@@ -8,6 +8,8 @@ use super::metered::Metered;
 use super::options::Common;
 use crate::gateway::egress::Exception;
 use crate::primary;
+use crate::shim::cgroup::AgentLimits;
+use crate::values::Limits;
 
 #[derive(clap::Args)]
 #[command(override_usage = "pinhole run [OPTIONS] -- <CMD>...")]
@@ -24,6 +26,15 @@ pub struct Args {
     /// Do not offer the free tools: enclave_quote, enclave_repos and enclave_rehearse
     #[arg(long, env = "PINHOLE_NO_QUOTE", value_parser = FalseyValueParser::new())]
     no_quote: bool,
+    /// Freeze the agent during each metered call, so that it cannot watch the enclave run
+    #[arg(long, env = "PINHOLE_FREEZE", value_parser = FalseyValueParser::new())]
+    freeze: bool,
+    /// The most memory for the agent and all that it starts, as in 4g
+    #[arg(long, value_name = "SIZE", value_parser = memory)]
+    memory_limit: Option<u64>,
+    /// The most processes and threads that the agent may have
+    #[arg(long, value_name = "N", value_parser = pids)]
+    pids_limit: Option<u64>,
     /// The agent, with its own prompt
     #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
     command: Vec<String>,
@@ -33,8 +44,10 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, common: &Common) -> Result<ExitCode> {
-        let Self { expose, env, allow_address, no_quote, command, metered } = self;
-        let options = primary::Options { expose, env, allow_address, no_quote, command };
+        let limits = AgentLimits { memory_bytes: self.memory_limit, pids: self.pids_limit };
+        let Self { expose, env, allow_address, no_quote, freeze, command, metered, .. } = self;
+        let options =
+            primary::Options { expose, env, allow_address, no_quote, freeze, limits, command };
         primary::leave_workspace()?;
         let workflow = common.any_workflow()?;
         ensure!(
@@ -46,4 +59,16 @@ impl Args {
         run.broker.flush();
         Ok(status?.into())
     }
+}
+
+// These two are spelt as an enclave's limits are.
+
+fn memory(text: &str) -> Result<u64, String> {
+    let mut limits = Limits::SCRIPT;
+    limits.set("memory-limit", &text.into()).map(|()| limits.memory_bytes)
+}
+
+fn pids(text: &str) -> Result<u64, String> {
+    let mut limits = Limits::SCRIPT;
+    limits.set("pids-limit", &text.into()).map(|()| limits.pids)
 }

@@ -92,7 +92,7 @@ def lock_has_effect() -> bool:
 
 
 def page_cache() -> bool:
-    page = mmap.mmap(-1, 4096)
+    page = mmap.mmap(-1, 4096, mmap.MAP_PRIVATE)
     address = ctypes.byref(ctypes.c_char.from_buffer(page))
     return bool(LIBC.mincore(address, 4096, ctypes.create_string_buffer(1)) == 0)
 

@@ -4,14 +4,16 @@
 //! directory. Guarantees that it starts only after `inspect` has found nothing private among the
 //! files that it will see, and that the real keys and tokens stay in this process. Relies on
 //! `bundle` and `shim` to build the container as described. The agent shares a kernel with the
-//! enclaves, and nothing here closes the channels that come with that.
+//! enclaves: `freeze` keeps it from watching them, but not from reading their traces afterwards.
 
 #![forbid(unsafe_code)]
 
 mod environment;
+mod freeze;
 mod git_config;
 mod inspect;
 mod log_writer;
+mod relays;
 mod search_path;
 mod session;
 mod terminal;
@@ -29,8 +31,10 @@ use nix::unistd::{getegid, geteuid};
 pub use self::search_path::leave_workspace;
 
 use self::environment::variable;
+use self::freeze::Freezer;
 use self::inspect::Hidden;
 use self::log_writer::LogWriter;
+use self::session::Session;
 use self::terminal::Terminal;
 use crate::broker::Run;
 use crate::bundle::{HostView, Primary};
@@ -42,6 +46,7 @@ use crate::gateway::model::{self, Provider, Rules};
 use crate::gateway::{self, mcp};
 use crate::launch::Upstreams;
 use crate::shim;
+use crate::shim::cgroup::{AgentCgroup, AgentLimits};
 use crate::store::State;
 use crate::values::Profile;
 
@@ -58,6 +63,9 @@ pub struct Options {
     /// Private addresses that an allowed domain may lead to.
     pub allow_address: Vec<Exception>,
     pub no_quote: bool,
+    /// Whether the agent is frozen during each metered call.
+    pub freeze: bool,
+    pub limits: AgentLimits,
     pub command: Vec<String>,
 }
 
@@ -72,6 +80,9 @@ pub fn run(run: &Run, options: Options, workflow_file: &Path, upstreams: &Upstre
     let token = format!("{:016x}{:016x}", getrandom::u64()?, getrandom::u64()?);
     let variables = environment::variables(&token, &wires, &policy.network, &options.env)?;
     let view = view(run, &options, workflow_file)?;
+    let (cgroup, freezer) =
+        (AgentCgroup::create(options.limits, options.freeze)?, Freezer::default());
+    let run = &Run { guard: options.freeze.then(|| Arc::new(freezer.clone()) as _), ..run.clone() };
     run.check_host()?;
     run.check_questions()?;
     ensure!(run.stage_all(), "not every repository could be staged");
@@ -90,17 +101,12 @@ pub fn run(run: &Run, options: Options, workflow_file: &Path, upstreams: &Upstre
         Terminal::is_interactive(),
     ));
     let runtime = gateway::runtime()?;
-    let status = runtime.block_on(async {
-        let settings = tools::Settings {
-            policy,
-            upstreams,
-            workflow_file,
-            token: &token,
-            quote: !options.no_quote,
-        };
-        let toolboxes = settings.start_toolboxes(run, &view.workspace, &recorder).await?;
-        let mcp =
-            mcp::http::router(mcp::Server::new(toolboxes, recorder.clone()), Some(token.into()));
+    let quote = !options.no_quote;
+    let settings = tools::Settings { policy, upstreams, workflow_file, token: &token, quote };
+    let toolboxes = runtime.block_on(settings.start_toolboxes(run, &view.workspace, &recorder));
+    let status = toolboxes.and_then(|toolboxes| {
+        let mcp = mcp::Server::new(toolboxes, recorder.clone());
+        let mcp = mcp::http::router(mcp, Some(token.into()));
         let router = model::router(providers, Rules::default(), recorder.clone()).merge(mcp);
         let router = router.fallback(async move |uri: Uri| {
             recorder.record(Event::Gateway { path: excerpt(uri.path()), status: 404 });
@@ -109,10 +115,9 @@ pub fn run(run: &Run, options: Options, workflow_file: &Path, upstreams: &Upstre
         let (uid, gid) = (geteuid().as_raw(), getegid().as_raw());
         let primary =
             Primary { view, command: options.command, variables, mcp_config, terminal, uid, gid };
-        session::run(state, primary, router, Arc::clone(&egress), log.stopped()).await
+        let (egress, log_stopped) = (Arc::clone(&egress), log.stopped());
+        Session { state, primary, cgroup, freezer, router, egress, log_stopped }.run(runtime)
     });
-    // This drops every request in flight, which records it, and ends the workflow's MCP servers.
-    runtime.shutdown_background();
     egress.show_deferred();
     log.close().and(status)
 }

@@ -1,40 +1,89 @@
 //! The container's life: starting its shim, passing signals on, and serving the gateway until it ends.
 //!
 //! The *shim* is the process that builds the container and waits for it. Guarantees that the agent
-//! is killed when `log_stopped` says that its actions can no longer be logged. Relies on the shim to
-//! take the container with it when it dies.
+//! is killed when `log_stopped` says that its actions can no longer be logged, or when the operator
+//! interrupts it while it is frozen. Relies on the shim to take the container with it when it dies.
 
 use std::io::Write;
-use std::net::Shutdown;
+use std::net::{Shutdown, TcpListener};
 use std::os::fd::OwnedFd;
 use std::os::unix::process::ExitStatusExt;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use axum::Router;
-use futures::StreamExt;
+use futures::{Stream, StreamExt};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
-use tokio::net::{TcpListener, UnixListener};
-use tokio::process::Command;
+use tokio::net::UnixListener;
+use tokio::process::{Child, Command};
+use tokio::runtime::Runtime;
 use tokio::signal::unix::signal;
 use tokio_util::sync::CancellationToken;
 
+use super::freeze::Freezer;
+use super::relays::Relays;
 use super::terminal::Terminal;
 use crate::bundle::Primary;
 use crate::gateway::egress::Egress;
-use crate::gateway::port;
+use crate::gateway::{self, port};
+use crate::shim::cgroup::{AgentCgroup, Membership};
 use crate::store::State;
 use crate::{shim, socket};
 
-/// Returns the command's status, or 2 if the container could not start; the shim has said why.
-pub async fn run(
-    state: &State,
-    primary: Primary,
-    router: Router,
-    egress: Arc<Egress>,
-    log_stopped: &CancellationToken,
-) -> Result<u8> {
+/// The signals that ask a program to end. A frozen agent could not act on one, so it ends the run.
+const ENDING: [Signal; 4] = [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP, Signal::SIGQUIT];
+
+pub struct Session<'a> {
+    pub state: &'a State,
+    pub primary: Primary,
+    pub cgroup: Option<AgentCgroup>,
+    pub freezer: Freezer,
+    pub router: Router,
+    pub egress: Arc<Egress>,
+    pub log_stopped: &'a CancellationToken,
+}
+
+impl Session<'_> {
+    /// Returns the command's status, or 2 if the container could not start; the shim has said why.
+    /// The gateway's tasks run on `runtime`. The shim is watched on another, which is never paused.
+    pub fn run(self, runtime: Runtime) -> Result<u8> {
+        let tasks = runtime.handle().clone();
+        let relays = Relays::start(runtime)?;
+        gateway::runtime()?.block_on(async {
+            let signals = signals()?;
+            let (listener, address) = socket::listen(self.state.path())?;
+            let listener = UnixListener::from_std(listener)?;
+            let mut shim = Command::from(shim::command());
+            shim.args(["shim", "primary"]).arg(address.path()).arg(self.state.folder("empty")?);
+            // In a process group of its own, so that Ctrl-C reaches it once, through this process.
+            let mut shim = shim.process_group(0).spawn().context("cannot start the shim")?;
+
+            let cgroup = self.cgroup.as_ref().map(AgentCgroup::membership);
+            let received = tokio::select! {
+                accepted = listener.accept() => handshake(accepted?.0, &self.primary, cgroup)?,
+                _ = shim.wait() => None,
+            };
+            let Some((port, pty)) = received else { return Ok(shim.wait().await.map(|_| 2)?) };
+            let attach = || Terminal::attach(pty, self.freezer.clone());
+            let terminal = self.primary.terminal.then(attach).transpose()?;
+            if let Some(cgroup) = self.cgroup {
+                self.freezer.attach(cgroup, relays.switch());
+            }
+            tasks.spawn(async {
+                port::serve(tokio::net::TcpListener::from_std(port)?, self.router, self.egress)
+                    .await
+            });
+            let status =
+                watch(shim, signals, terminal.as_ref(), &self.freezer, self.log_stopped).await;
+            // The terminal closes only once the container has gone, so this comes first.
+            self.freezer.end();
+            status
+        })
+    }
+}
+
+fn signals() -> Result<impl Stream<Item = Signal> + Unpin> {
     let listen = |number: Signal| {
         let mut arrivals = signal((number as i32).into())?;
         anyhow::Ok(
@@ -43,36 +92,35 @@ pub async fn run(
         )
     };
     let signals = shim::PASSED_ON.into_iter().chain([Signal::SIGWINCH]).map(listen);
-    let mut signals = futures::stream::select_all(signals.collect::<Result<Vec<_>>>()?);
+    Ok(futures::stream::select_all(signals.collect::<Result<Vec<_>>>()?))
+}
 
-    let (listener, address) = socket::listen(state.path())?;
-    let listener = UnixListener::from_std(listener)?;
-    let mut shim = Command::from(shim::command());
-    // In a process group of its own, so that Ctrl-C reaches it once, through this process.
-    shim.args(["shim", "primary"]).arg(address.path()).arg(state.folder("empty")?).process_group(0);
-    let mut shim = shim.spawn().context("cannot start the shim")?;
+/// Passes signals on until the shim has ended, and returns the run's status.
+async fn watch(
+    mut shim: Child,
+    mut signals: impl Stream<Item = Signal> + Unpin,
+    terminal: Option<&Terminal>,
+    freezer: &Freezer,
+    log_stopped: &CancellationToken,
+) -> Result<u8> {
     let pid = Pid::from_raw(shim.id().context("the shim has no process ID")? as i32);
-
-    let received = tokio::select! {
-        accepted = listener.accept() => handshake(accepted?.0, &primary)?,
-        _ = shim.wait() => None,
-    };
-    let Some((port, pty)) = received else { return Ok(shim.wait().await.map(|_| 2)?) };
-    let terminal = primary.terminal.then(|| Terminal::attach(pty)).transpose()?;
-    let serving = tokio::spawn(port::serve(port, router, egress));
-    let status = loop {
+    let ended_by = loop {
         tokio::select! {
-            status = shim.wait() => break status?,
-            // The container dies with its shim.
-            () = log_stopped.cancelled() => break shim.kill().await.and(shim.wait().await)?,
+            status = shim.wait() => {
+                let status = status?;
+                return Ok(status.code().unwrap_or(128 + status.signal().unwrap_or_default()) as u8);
+            }
+            () = log_stopped.cancelled() => break Signal::SIGKILL,
             Some(signal) = signals.next() => match signal {
-                Signal::SIGWINCH => terminal.iter().for_each(Terminal::resize),
+                Signal::SIGWINCH => terminal.into_iter().for_each(Terminal::resize),
+                signal if freezer.is_frozen() && ENDING.contains(&signal) => break signal,
                 signal => drop(kill(pid, signal)),
             },
         }
     };
-    serving.abort();
-    Ok(status.code().unwrap_or(128 + status.signal().unwrap_or_default()) as u8)
+    // The container dies with its shim.
+    shim.kill().await?;
+    Ok(128 + ended_by as u8)
 }
 
 /// Sends the shim the container's description, and receives the gateway's listening socket and the
@@ -81,15 +129,17 @@ pub async fn run(
 fn handshake(
     shim: tokio::net::UnixStream,
     primary: &Primary,
+    cgroup: Option<Membership>,
 ) -> Result<Option<(TcpListener, OwnedFd)>> {
     let mut shim = shim.into_std()?;
     shim.set_nonblocking(false)?;
-    shim.write_all(&serde_json::to_vec(primary).context("a visible path is not UTF-8")?)?;
+    let description = serde_json::to_vec(&(primary, cgroup));
+    shim.write_all(&description.context("a visible path is not UTF-8")?)?;
     shim.shutdown(Shutdown::Write)?;
     let Some((port, terminal)) = shim::receive_fd(&shim)?.zip(shim::receive_fd(&shim)?) else {
         return Ok(None);
     };
-    let port = std::net::TcpListener::from(port);
+    let port = TcpListener::from(port);
     port.set_nonblocking(true)?;
-    Ok(Some((TcpListener::from_std(port)?, terminal)))
+    Ok(Some((port, terminal)))
 }

@@ -11,16 +11,20 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::signal::{Signal, kill};
 use nix::sys::stat::fstat;
 use nix::sys::termios::{
     LocalFlags, OutputFlags, SetArg, Termios, cfmakeraw, tcgetattr, tcsetattr,
 };
-use nix::unistd::{getpgrp, tcgetpgrp};
+use nix::unistd::{Pid, getpgrp, tcgetpgrp};
 
+use super::freeze::Freezer;
 use crate::shim;
 
 /// Ctrl-D.
 const END_OF_INPUT: u8 = 4;
+/// Ctrl-C: as usual, in Kitty's keyboard protocol, and in xterm's. The agent CLIs ask for those.
+const INTERRUPTS: [&[u8]; 3] = [b"\x03", b"\x1b[99;5u", b"\x1b[27;5;99~"];
 const BACKGROUND_POLL: Duration = Duration::from_millis(100);
 
 /// Dropping it restores the operator's terminal, once the container's has closed.
@@ -38,15 +42,15 @@ impl Terminal {
         io::stdin().is_terminal() && io::stdout().is_terminal()
     }
 
-    pub fn attach(inner: OwnedFd) -> Result<Self> {
+    pub fn attach(inner: OwnedFd, freezer: Freezer) -> Result<Self> {
         let inner = File::from(inner);
         let outer = File::from(shim::standard_terminal().context("the terminal is gone")?);
-        let (mut keys, mut screen) = (inner.try_clone()?, inner.try_clone()?);
+        let (keys, mut screen) = (inner.try_clone()?, inner.try_clone()?);
         let saved = Self::is_interactive().then(|| tcgetattr(&outer)).transpose()?;
         if let Some(mut raw) = saved.clone() {
             cfmakeraw(&mut raw);
             tcsetattr(&outer, SetArg::TCSANOW, &raw)?;
-            thread::spawn(move || io::copy(&mut io::stdin(), &mut keys));
+            thread::spawn(move || relay_keys(keys, &freezer));
         } else {
             let mut plain = tcgetattr(&inner)?;
             plain.local_flags.remove(LocalFlags::ECHO);
@@ -70,6 +74,20 @@ impl Drop for Terminal {
         self.output.take().map(JoinHandle::join);
         self.saved.as_ref().map(|saved| tcsetattr(&self.outer, SetArg::TCSADRAIN, saved));
     }
+}
+
+/// Passes each key to the agent. A frozen agent could not act on Ctrl-C, so this process gets it.
+fn relay_keys(mut keys: File, freezer: &Freezer) -> io::Result<()> {
+    let mut buffer = [0; 4096];
+    while let length @ 1.. = io::stdin().read(&mut buffer)? {
+        let typed = &buffer[..length];
+        let has = |key: &&[u8]| typed.windows(key.len()).any(|part| part == *key);
+        match freezer.is_frozen() && INTERRUPTS.iter().any(has) {
+            true => kill(Pid::this(), Signal::SIGINT)?,
+            false => keys.write_all(typed)?,
+        }
+    }
+    Ok(())
 }
 
 /// Passes typed lines to the agent, but none that may be meant for another program.

@@ -23,15 +23,15 @@ use libcontainer::process::channel::{init_channel, main_channel};
 use libcontainer::process::init::container_init_process;
 use libcontainer::process::init::error::InitProcessError;
 use libcontainer::syscall::syscall::SyscallType;
-use nix::sched::{CloneFlags, setns};
 use nix::sys::prctl::set_pdeathsig;
 use nix::sys::signal::{Signal, kill};
 use nix::sys::wait::{WaitStatus, waitpid};
 use nix::unistd::Pid;
 use oci_spec::runtime::{LinuxNamespaceType, Spec};
 
-use super::cgroup::Cgroup;
+use super::cgroup::Membership;
 use super::init::Init;
+use super::network::Network;
 use super::{host, sys};
 
 /// What a container is made from, with real paths in its configuration.
@@ -39,9 +39,8 @@ pub struct Plan<'a> {
     pub spec: Spec,
     pub init: Init,
     pub rootfs: &'a Path,
-    pub cgroup: Option<&'a Cgroup>,
-    /// A network namespace to use in place of an empty one.
-    pub network: Option<BorrowedFd<'a>>,
+    pub network: &'a Network,
+    pub cgroup: Option<&'a Membership>,
     /// Standard input, output and error; `None` is inherited.
     pub stdio: [Option<OwnedFd>; 3],
 }
@@ -71,8 +70,8 @@ impl Container {
     fn spawn(plan: Plan) -> Result<(Self, OwnedFd)> {
         let (outside, inside) = UnixStream::pair()?;
         let mut outside = Some(outside);
-        let cgroup_fd = plan.cgroup.and_then(Cgroup::unified);
-        let pid = sys::spawn_init(cgroup_fd, || {
+        let unified = plan.cgroup.map(Membership::unified).transpose()?.flatten();
+        let pid = sys::spawn_init(unified.as_ref().map(AsFd::as_fd), || {
             // Init learns of the shim's death by writing to this socket, so it must not hold both
             // ends.
             outside.take();
@@ -145,12 +144,11 @@ fn build(mut plan: Plan, shim: &Rc<UnixStream>) -> Result<()> {
     if let Some(cgroup) = plan.cgroup {
         cgroup.join()?;
     }
-    if let Some(network) = plan.network {
-        setns(network, CloneFlags::CLONE_NEWNET)?;
-        let linux = plan.spec.linux_mut().iter_mut();
-        for namespaces in linux.filter_map(|linux| linux.namespaces_mut().as_mut()) {
-            namespaces.retain(|namespace| namespace.typ() != LinuxNamespaceType::Network);
-        }
+    // The container inherits the shim's network namespace, which `plan.network` shows to be new.
+    let Network { .. } = plan.network;
+    let linux = plan.spec.linux_mut().iter_mut();
+    for namespaces in linux.filter_map(|linux| linux.namespaces_mut().as_mut()) {
+        namespaces.retain(|namespace| namespace.typ() != LinuxNamespaceType::Network);
     }
     let [stdin, stdout, stderr] = plan.stdio.map(|fd| fd.map(IntoRawFd::into_raw_fd));
     let args = ContainerArgs {

@@ -17,10 +17,10 @@ use nix::fcntl::{AtFlags, OFlag, openat};
 use nix::sys::stat::{Mode, fstatat};
 use oci_spec::runtime::{PosixRlimitBuilder, PosixRlimitType, Spec};
 
-use super::cgroup::{Cgroup, Parent};
+use super::cgroup::{Cgroup, Membership, Parent};
 use super::container::{Container, Plan};
 use super::init::Init;
-use super::network::Veth;
+use super::network::Network;
 use super::transcript::{self, Transcript};
 use super::watch::{self, Caller};
 use super::{gvisor, host, privilege, relay};
@@ -73,11 +73,14 @@ impl<'a> Enclave<'a> {
         let rootfs = self.rootfs.canonicalize().context("cannot find the root file system")?;
         let proxy = self.proxy.map(relay::Target::find).transpose()?;
         let cgroup = self.cgroup(&mut spec)?;
+        let membership = cgroup.as_ref().map(|cgroup| &cgroup.membership);
         tracing::debug!("the cgroup made");
+        let privileges = privilege::acquire()?;
+        let is_agent = self.bundle.role == Role::Agent;
+        let network = if is_agent { Network::veth(false) } else { Network::empty() }?;
         // runsc must be root in its namespace, and makes the workload's user inside the sandbox.
         let user = if runtime == Runtime::Gvisor { 0 } else { NOBODY };
-        privilege::acquire(user, user)?;
-        let veth = (self.bundle.role == Role::Agent).then(|| Veth::create(false)).transpose()?;
+        privileges.map_to(user, user)?;
 
         let (stdout, stdout_inside) = pipe(user)?;
         let (stderr, stderr_inside) = pipe(user)?;
@@ -85,8 +88,8 @@ impl<'a> Enclave<'a> {
             spec,
             init: Init { bundle: Rc::new(self.bundle), links: [].into() },
             rootfs: &rootfs,
-            cgroup: cgroup.as_ref(),
-            network: veth.as_ref().map(|veth| veth.inside.as_fd()),
+            cgroup: membership,
+            network: &network,
             stdio: [
                 Some(null()?),
                 Some(stdout_inside),
@@ -105,8 +108,8 @@ impl<'a> Enclave<'a> {
         tracing::debug!("the container built and confined");
 
         // This process will not fork again, so it may now start threads.
-        if let Some((veth, proxy)) = veth.zip(proxy) {
-            relay::spawn(veth.listener, proxy);
+        if let Some((listener, proxy)) = network.listener.zip(proxy) {
+            relay::spawn(listener, proxy);
         }
         let reader = match (&self.transcript, self.show_stderr) {
             (Some(_), _) => Some(thread::spawn(|| transcript::last_bytes(stderr))),
@@ -127,7 +130,7 @@ impl<'a> Enclave<'a> {
             Ok(file) => Ok(file.unwrap_or_else(|| printed.clone())),
             // Under gVisor, the process that the kernel kills may be gVisor itself.
             Err(Cause::Exit(_) | Cause::Launcher(_))
-                if cgroup.as_ref().is_some_and(Cgroup::ran_out_of_memory) =>
+                if membership.is_some_and(Membership::ran_out_of_memory) =>
             {
                 Err(Cause::OutOfMemory)
             }

@@ -1,14 +1,17 @@
-//! The network of an agent's container: one veth pair, which is a virtual cable with two ends. One
-//! end is in the container's new network namespace, and the other in a new one that the shim moves
-//! into.
+//! The network namespace of a container, which the shim makes and enters, and the container inherits.
 //!
-//! It guarantees that the container has no peer but the shim, and no route beyond it. The host's
-//! interfaces, routes and firewall are never touched. It relies on the kernel's network namespaces.
+//! A script's is empty. An agent's has one end of a veth pair, which is a virtual cable; the other
+//! end is in a second namespace, with one listening socket.
+//!
+//! It guarantees that the container has no other peer or route, and cannot read the host's counters
+//! under `/proc/self/net`. The host's interfaces, routes and firewall are never touched. It relies on
+//! the kernel's network namespaces, and on `/proc` being mounted read-only in the container.
 
-use std::fs::File;
+use std::fs::{self, File, Permissions};
 use std::io;
 use std::net::{Ipv4Addr, TcpListener};
 use std::os::fd::AsRawFd;
+use std::os::unix::fs::PermissionsExt;
 
 use anyhow::{Context, Result};
 use netlink_packet_core::{NLM_F_ACK, NLM_F_CREATE, NLM_F_REQUEST, NetlinkMessage, NetlinkPayload};
@@ -19,7 +22,8 @@ use netlink_packet_route::link::{
 use netlink_packet_route::{AddressFamily, RouteNetlinkMessage};
 use netlink_sys::Socket;
 use netlink_sys::protocols::NETLINK_ROUTE;
-use nix::sched::{CloneFlags, unshare};
+use nix::sched::{CloneFlags, setns, unshare};
+use walkdir::WalkDir;
 
 use super::{host, privilege};
 use crate::bundle::GATEWAY;
@@ -29,25 +33,36 @@ const LOOPBACK: u32 = 1;
 const INSIDE: u32 = 2;
 const OUTSIDE: u32 = 3;
 
-/// Deleting a link is slow, so this is left to the kernel, which does it when the namespaces end.
-pub struct Veth {
-    /// The container's namespace.
-    pub inside: File,
-    /// Listens at [`GATEWAY`].
-    pub listener: TcpListener,
+/// The files under `/proc/self/net` that tell only of the container's own interfaces and sockets.
+/// Among the rest, `sockstat`, `protocols` and `softnet_stat` count for the whole host.
+const READABLE: [&str; 8] =
+    ["dev", "if_inet6", "ipv6_route", "route", "tcp", "tcp6", "udp", "udp6"];
+
+/// Shows that the shim is in a network namespace of the container's own. Deleting a link is slow, so
+/// that is left to the kernel, which does it when the namespaces end.
+pub struct Network {
+    /// With a veth, the socket at its other end, which listens at [`GATEWAY`].
+    pub listener: Option<TcpListener>,
 }
 
-impl Veth {
-    pub fn create(with_loopback: bool) -> Result<Self> {
-        Self::build(with_loopback).context("cannot make a veth pair").map_err(|failure| {
+impl Network {
+    /// With no interface up.
+    pub fn empty() -> Result<Self> {
+        enter_namespace().and_then(|()| hide_counters()).map_err(host::explain)?;
+        Ok(Self { listener: None })
+    }
+
+    pub fn veth(with_loopback: bool) -> Result<Self> {
+        Self::build_veth(with_loopback).context("cannot make a veth pair").map_err(|failure| {
             let is_root = privilege::is_real_root().unwrap_or_default();
             let lacking = privilege::check_network_capability().err().filter(|_| is_root);
             lacking.unwrap_or_else(|| host::explain(failure))
         })
     }
 
-    fn build(with_loopback: bool) -> Result<Self> {
+    fn build_veth(with_loopback: bool) -> Result<Self> {
         let inner = Namespace::enter_new()?;
+        hide_counters()?;
         let inside = File::open("/proc/thread-self/ns/net")?;
         let outer = Namespace::enter_new()?;
 
@@ -75,8 +90,26 @@ impl Veth {
         if with_loopback {
             inner.bring_up(LOOPBACK)?;
         }
-        Ok(Self { inside, listener: TcpListener::bind(GATEWAY)? })
+        let listener = TcpListener::bind(GATEWAY)?;
+        setns(inside, CloneFlags::CLONE_NEWNET)?;
+        Ok(Self { listener: Some(listener) })
     }
+}
+
+fn enter_namespace() -> Result<()> {
+    unshare(CloneFlags::CLONE_NEWNET).context("cannot make a network namespace")
+}
+
+/// Each network namespace has its own copy of these files, so this changes nothing for the host.
+fn hide_counters() -> Result<()> {
+    const FAILED: &str = "cannot hide the counters under /proc/self/net";
+    for entry in WalkDir::new("/proc/thread-self/net").min_depth(1).max_depth(1) {
+        let entry = entry.context(FAILED)?;
+        if !READABLE.iter().any(|name| entry.file_name() == *name) {
+            fs::set_permissions(entry.path(), Permissions::from_mode(0o000)).context(FAILED)?;
+        }
+    }
+    Ok(())
 }
 
 fn link(index: u32) -> LinkMessage {
@@ -90,7 +123,7 @@ struct Namespace(Socket);
 
 impl Namespace {
     fn enter_new() -> Result<Self> {
-        unshare(CloneFlags::CLONE_NEWNET).context("cannot make a network namespace")?;
+        enter_namespace()?;
         Ok(Self(Socket::new(NETLINK_ROUTE)?))
     }
 

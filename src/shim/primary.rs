@@ -15,9 +15,10 @@ use std::rc::Rc;
 use anyhow::{Context, Result};
 use nix::mount::{MsFlags, mount};
 
+use super::cgroup::Membership;
 use super::container::{Container, Plan};
 use super::init::Init;
-use super::network::Veth;
+use super::network::Network;
 use super::watch::Caller;
 use super::{privilege, sys};
 use crate::bundle::{Bundle, Primary};
@@ -26,13 +27,16 @@ use crate::bundle::{Bundle, Primary};
 pub fn run(socket: &Path, root: &Path) -> Result<i32> {
     let caller = Caller::watch()?;
     let gateway = UnixStream::connect(socket).context("cannot reach `pinhole run`")?;
-    let primary: Primary = serde_json::from_reader(std::io::BufReader::new(&gateway))?;
+    let (primary, cgroup): (Primary, Option<Membership>) =
+        serde_json::from_reader(std::io::BufReader::new(&gateway))?;
     let bundle = Bundle::primary(&primary)?;
 
-    let rootless = privilege::acquire(primary.uid, primary.gid)?;
-    if !rootless {
+    let privileges = privilege::acquire()?;
+    let network = Network::veth(true)?;
+    if !privileges.is_rootless {
         privilege::enter_mount_namespace()?;
     }
+    privileges.map_to(primary.uid, primary.gid)?;
     mount(
         Some("root"),
         root,
@@ -40,16 +44,15 @@ pub fn run(socket: &Path, root: &Path) -> Result<i32> {
         MsFlags::MS_NOSUID | MsFlags::MS_NODEV,
         Some("mode=755"),
     )?;
-    let veth = Veth::create(true)?;
     let (mut container, terminal) = Container::start(Plan {
         spec: bundle.spec.clone(),
         init: Init { bundle: Rc::new(bundle), links: primary.view.links },
         rootfs: root,
-        cgroup: None,
-        network: Some(veth.inside.as_fd()),
+        cgroup: cgroup.as_ref(),
+        network: &network,
         stdio: [None, None, None],
     })?;
-    sys::send_fd(&gateway, veth.listener.as_fd())?;
+    sys::send_fd(&gateway, network.listener.context("the veth has no socket")?.as_fd())?;
     sys::send_fd(&gateway, terminal.as_fd())?;
 
     while let Some(signal) = caller.next_signal(container.exited())? {

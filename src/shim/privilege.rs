@@ -27,22 +27,43 @@ const CAPABILITIES: [(&str, u32); 8] = [
 /// What it also needs for a container that has a network.
 const NET_ADMIN: (&str, u32) = ("CAP_NET_ADMIN", 12);
 
-/// The host's root has the privileges already. Anyone else gets them in a new user namespace, as
-/// `uid` and `gid` there. Returns whether that namespace was made.
-pub fn acquire(uid: u32, gid: u32) -> Result<bool> {
-    if is_real_root()? {
+/// The privileges of a shim, between [`acquire`] and [`Privileges::map_to`]. That is the time to make
+/// the container's network.
+#[must_use]
+pub struct Privileges {
+    pub is_rootless: bool,
+}
+
+/// The host's root has the privileges already. Anyone else gets them as root of a new user
+/// namespace, because only that root may change the files under `/proc/self/net`.
+pub fn acquire() -> Result<Privileges> {
+    let is_rootless = !is_real_root()?;
+    if is_rootless {
+        enter_user_namespace(0, 0).map_err(host::explain)?;
+    } else {
         check_capabilities()?;
         setgroups(&[]).context("cannot drop root's groups").map_err(host::explain)?;
-        return Ok(false);
     }
-    enter_user_namespace(uid, gid).map_err(host::explain)?;
-    enter_mount_namespace()?;
-    // Without mknod, libcontainer binds the host's own device nodes. An enclave could then set
-    // their times, which anyone on the host can read.
-    sys::make_read_only(c"/dev")
-        .context("cannot make the device nodes read-only")
-        .map_err(host::explain)?;
-    Ok(true)
+    Ok(Privileges { is_rootless })
+}
+
+impl Privileges {
+    /// Lets the container run as `uid` and `gid`. An ordinary user can be only one user in each
+    /// namespace, so any but root takes a second one, which has no power over the network of the first.
+    pub fn map_to(self, uid: u32, gid: u32) -> Result<()> {
+        if !self.is_rootless {
+            return Ok(());
+        }
+        if (uid, gid) != (0, 0) {
+            enter_user_namespace(uid, gid).map_err(host::explain)?;
+        }
+        enter_mount_namespace()?;
+        // Without mknod, libcontainer binds the host's own device nodes. An enclave could then set
+        // their times, which anyone on the host can read.
+        sys::make_read_only(c"/dev")
+            .context("cannot make the device nodes read-only")
+            .map_err(host::explain)
+    }
 }
 
 fn enter_user_namespace(uid: u32, gid: u32) -> Result<()> {

@@ -62,3 +62,14 @@ fn the_refusal_and_doctor_say_why_there_is_none() {
         assert!(detail.contains(cause) && detail.contains(fix), "{detail}");
     }
 }
+
+#[test]
+fn an_agent_that_cannot_be_frozen_or_limited_does_not_run() {
+    let host = Host::new(NO_CGROUPS);
+    for (option, purpose) in
+        [("--freeze", "freeze the agent"), ("--pids-limit=9", "limit the agent")]
+    {
+        let ran = run(&mut host.pinhole(&["run", option, "--", "echo", "ran"]), "");
+        ran.is(2, "").says(purpose).says("mount one");
+    }
+}

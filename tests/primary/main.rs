@@ -3,7 +3,9 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod counters;
 mod egress;
+mod freeze;
 mod isolation;
 mod process;
 mod servers;

@@ -4,34 +4,41 @@
 //! its own shim, or by a later one if that shim was killed. It relies on the kernel to enforce the
 //! limits, and on a file lock to tell a live shim's cgroup from a leftover.
 
+mod agent;
 mod parent;
 mod systemd;
 
 use std::fs::{self, File};
 use std::io::ErrorKind;
-use std::os::fd::{AsFd, BorrowedFd};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use oci_spec::runtime::Spec;
+use serde::{Deserialize, Serialize};
 
+pub use agent::{AgentCgroup, AgentLimits};
 pub use parent::Parent;
 
-const PREFIX: &str = "pinhole-enclave-";
+const ENCLAVE: &str = "pinhole-enclave-";
 
 /// The cgroup is removed when this is dropped.
-pub struct Cgroup(Layout);
-
-enum Layout {
-    V1 { memory: Folder, pids: Folder, cpu: Folder },
-    V2(Folder),
+pub struct Cgroup {
+    pub membership: Membership,
+    _folders: Vec<Folder>,
 }
 
-/// One folder of a hierarchy, locked for as long as its shim lives.
+/// The cgroups that a container starts in.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Membership {
+    V1(Vec<PathBuf>),
+    V2(PathBuf),
+}
+
+/// One folder of a hierarchy, locked for as long as its maker lives.
 struct Folder {
     path: PathBuf,
-    lock: File,
+    _lock: File,
 }
 
 struct CgroupLimits {
@@ -48,64 +55,56 @@ impl Cgroup {
         let limits = CgroupLimits::of(spec).context("the bundle sets no limits")?;
         // Each leftover gets one try, so that no launch waits for an earlier enclave to die.
         parent.for_each_leftover(|path| drop(fs::remove_dir(path)));
-        Ok(Self(match parent {
+        Ok(match parent {
             Parent::V1 { memory, pids, cpu } => {
-                let (memory, pids, cpu) =
-                    (Folder::create(memory)?, Folder::create(pids)?, Folder::create(cpu)?);
-                memory.set("memory.limit_in_bytes", limits.memory)?;
-                // The file is there only if the kernel accounts for swap.
-                if !memory.set_unless(
-                    "memory.memsw.limit_in_bytes",
-                    limits.memory,
-                    ErrorKind::NotFound,
-                )? {
-                    memory.set("memory.swappiness", 0)?;
-                }
+                let create = |parent| Folder::create(parent, ENCLAVE);
+                let (memory, pids, cpu) = (create(memory)?, create(pids)?, create(cpu)?);
+                memory.limit_memory_v1(limits.memory)?;
                 pids.set("pids.max", limits.pids)?;
                 cpu.set("cpu.cfs_period_us", limits.period)?;
                 // The kernel refuses a quota only if the parent's is lower, and then that one
                 // applies.
                 cpu.set_unless("cpu.cfs_quota_us", limits.quota, ErrorKind::InvalidInput)?;
                 limits.shares.map(|shares| cpu.set("cpu.shares", shares)).transpose()?;
-                Layout::V1 { memory, pids, cpu }
+                let membership =
+                    Membership::V1([&memory, &pids, &cpu].map(|it| it.path.clone()).into());
+                Self { membership, _folders: vec![memory, pids, cpu] }
             }
             Parent::V2(parent) => {
-                let folder = Folder::create(parent)?;
-                folder.set("memory.max", limits.memory)?;
-                folder.set_unless("memory.swap.max", 0, ErrorKind::NotFound)?;
+                let folder = Folder::create(parent, ENCLAVE)?;
+                folder.limit_memory_v2(limits.memory)?;
                 folder.set("pids.max", limits.pids)?;
                 folder.set("cpu.max", format!("{} {}", limits.quota, limits.period))?;
                 limits.shares.map(|shares| folder.set("cpu.weight", weight(shares))).transpose()?;
-                Layout::V2(folder)
+                Self { membership: Membership::V2(folder.path.clone()), _folders: vec![folder] }
             }
-        }))
+        })
     }
+}
 
+impl Membership {
     /// On v2, the folder that `clone3` starts a process in.
-    pub(super) fn unified(&self) -> Option<BorrowedFd<'_>> {
-        match &self.0 {
-            Layout::V1 { .. } => None,
-            Layout::V2(folder) => Some(folder.lock.as_fd()),
+    pub(super) fn unified(&self) -> Result<Option<File>> {
+        match self {
+            Self::V1(_) => Ok(None),
+            Self::V2(folder) => File::open(folder).map(Some).context("the cgroup is gone"),
         }
     }
 
     /// On v1, moves the calling thread in. Moving a whole process would wait for a kernel-wide
     /// lock.
     pub(super) fn join(&self) -> Result<()> {
-        match &self.0 {
-            Layout::V1 { memory, pids, cpu } => {
-                [memory, pids, cpu].iter().try_for_each(|f| f.set("tasks", 0))
-            }
-            Layout::V2(_) => Ok(()),
-        }
+        let Self::V1(folders) = self else { return Ok(()) };
+        let join = |folder: &PathBuf| write(&folder.join("tasks"), "0");
+        folders.iter().try_for_each(join).context("cannot join the cgroup")
     }
 
     pub(super) fn ran_out_of_memory(&self) -> bool {
-        let events = match &self.0 {
-            Layout::V1 { memory, .. } => memory.path.join("memory.oom_control"),
-            Layout::V2(folder) => folder.path.join("memory.events"),
+        let files = match self {
+            Self::V1(folders) => folders.iter().map(|it| it.join("memory.oom_control")).collect(),
+            Self::V2(folder) => vec![folder.join("memory.events")],
         };
-        let events = fs::read_to_string(events).unwrap_or_default();
+        let events: String = files.iter().flat_map(fs::read_to_string).collect();
         events.lines().filter_map(|line| line.strip_prefix("oom_kill ")).any(|count| count != "0")
     }
 }
@@ -125,17 +124,31 @@ impl CgroupLimits {
 }
 
 impl Folder {
-    fn create(parent: &Path) -> Result<Self> {
+    fn create(parent: &Path, prefix: &str) -> Result<Self> {
         // Until it is locked, another shim may take the folder for a leftover and remove it.
         for _ in 0..16 {
-            let path = parent.join(format!("{PREFIX}{:016x}", getrandom::u64()?));
+            let path = parent.join(format!("{prefix}{:016x}", getrandom::u64()?));
             fs::create_dir(&path)
                 .with_context(|| format!("cannot make a cgroup in {}", parent.display()))?;
             if let Some(lock) = lock(&path).filter(|_| path.exists()) {
-                return Ok(Self { path, lock });
+                return Ok(Self { path, _lock: lock });
             }
         }
         bail!("cannot keep a cgroup in {}", parent.display())
+    }
+
+    fn limit_memory_v1(&self, bytes: i64) -> Result<()> {
+        self.set("memory.limit_in_bytes", bytes)?;
+        // The file is there only if the kernel accounts for swap.
+        if !self.set_unless("memory.memsw.limit_in_bytes", bytes, ErrorKind::NotFound)? {
+            self.set("memory.swappiness", 0)?;
+        }
+        Ok(())
+    }
+
+    fn limit_memory_v2(&self, bytes: i64) -> Result<()> {
+        self.set("memory.max", bytes)?;
+        self.set_unless("memory.swap.max", 0, ErrorKind::NotFound).map(drop)
     }
 
     fn set(&self, file: &str, value: impl ToString) -> Result<()> {
@@ -168,15 +181,17 @@ impl Parent {
     }
 
     fn for_each_leftover(&self, act: impl Fn(&Path)) {
-        let entries = self.folders().into_iter().filter_map(|folder| fs::read_dir(folder).ok());
-        for entry in entries.flatten().flatten() {
-            if entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes())
-                && let Some(_unowned) = lock(&entry.path())
-            {
-                act(&entry.path());
-            }
-        }
+        let leftovers = self.folders().into_iter().flat_map(|folder| leftovers(folder, ENCLAVE));
+        leftovers.for_each(|(path, _lock)| act(&path));
     }
+}
+
+/// The cgroups in `parent` whose maker has died, each with its lock.
+fn leftovers(parent: &Path, prefix: &str) -> impl Iterator<Item = (PathBuf, File)> {
+    let entries = fs::read_dir(parent).into_iter().flatten().flatten();
+    entries
+        .filter(|entry| entry.file_name().as_encoded_bytes().starts_with(prefix.as_bytes()))
+        .filter_map(|entry| Some((entry.path(), lock(&entry.path())?)))
 }
 
 /// Converts a CPU weight from cgroup v1's scale, whose default is 1024, to v2's, whose default is

@@ -7,7 +7,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use nix::sys::statvfs::{FsFlags, statvfs};
 use nix::unistd::{AccessFlags, access};
 
@@ -56,6 +56,11 @@ impl Parent {
 }
 
 impl Missing {
+    /// The cause and the fix, for a container that is not an enclave.
+    pub(super) fn explain(self, purpose: &str) -> anyhow::Error {
+        anyhow!("there is no cgroup to {purpose}: {:#}; {}", self.0, self.fix())
+    }
+
     /// What the operator can do about it.
     pub fn fix(&self) -> &'static str {
         match self.0.downcast_ref() {
@@ -83,23 +88,35 @@ impl Missing {
     }
 }
 
-fn is_unified() -> bool {
+pub(super) fn is_unified() -> bool {
     Path::new(ROOT).join("cgroup.controllers").exists()
 }
 
 fn find_v1() -> Result<Parent> {
     let memberships = memberships()?;
-    let [memory, pids, cpu] = CONTROLLERS.map(|controller| {
-        let mount = Path::new(ROOT).join(controller);
-        check_mounted(&mount)?;
-        let own = membership(&memberships, controller)?;
-        // In a container, the mount's root is often the container's own cgroup.
-        let folder = Some(mount.join(own)).filter(|folder| folder.exists()).unwrap_or(mount);
-        check_not_read_only(&folder)?;
-        ensure!(is_writable(&folder), "{} is not writable", folder.display());
-        Ok(folder)
-    });
+    let [memory, pids, cpu] = CONTROLLERS.map(|controller| own_v1(&memberships, controller));
     Ok(Parent::V1 { memory: memory?, pids: pids?, cpu: cpu? })
+}
+
+fn own_v1(memberships: &str, controller: &str) -> Result<PathBuf> {
+    let mount = Path::new(ROOT).join(controller);
+    check_mounted(&mount)?;
+    let own = membership(memberships, controller)?;
+    // In a container, the mount's root is often the container's own cgroup.
+    let folder = Some(mount.join(own)).filter(|folder| folder.exists()).unwrap_or(mount);
+    check_not_read_only(&folder)?;
+    ensure!(is_writable(&folder), "{} is not writable", folder.display());
+    Ok(folder)
+}
+
+/// Where a cgroup that can be frozen may be made. On v2 that takes no controller, so any cgroup that
+/// this process may write to will do.
+pub(super) fn for_freezing() -> Result<PathBuf, Missing> {
+    if !is_unified() {
+        return memberships().and_then(|own| own_v1(&own, "freezer")).map_err(Missing);
+    }
+    let own = || own_v2().ok().filter(|own| is_writable(own));
+    find_v2().or_else(|error| own().ok_or(Missing(error)))
 }
 
 fn find_v2() -> Result<PathBuf> {

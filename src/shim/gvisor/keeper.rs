@@ -25,7 +25,6 @@ use anyhow::{Context, Result, ensure};
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use nix::mount::{MsFlags, mount};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-use nix::sched::{CloneFlags, setns, unshare};
 use nix::sys::prctl::set_pdeathsig;
 use nix::sys::resource::{Resource, setrlimit};
 use nix::sys::signal::Signal;
@@ -89,11 +88,6 @@ fn enter(plan: &Plan, shim: &UnixStream) -> Result<()> {
     // As for a workload, this keeps gVisor's memory from the host's crash collector. The kernel
     // refuses it only if the limit is already 0.
     let _ = setrlimit(Resource::RLIMIT_CORE, 1, 1);
-    match plan.network {
-        Some(network) => setns(network, CloneFlags::CLONE_NEWNET),
-        None => unshare(CloneFlags::CLONE_NEWNET),
-    }
-    .context("the kernel gave no network namespace")?;
     privilege::enter_mount_namespace()?;
     // runsc finds its children in /proc, by their numbers in this namespace.
     let plain = MsFlags::MS_NOSUID | MsFlags::MS_NODEV | MsFlags::MS_NOEXEC;

@@ -18,7 +18,7 @@ mod keeper;
 
 use std::fs::File;
 use std::io::{self, Read};
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -28,7 +28,7 @@ use anyhow::{Context, Result, anyhow};
 use oci_spec::runtime::Spec;
 use serde::{Deserialize, Serialize};
 
-use super::cgroup::Cgroup;
+use super::cgroup::Membership;
 use super::container::{Container, Plan};
 use super::{host, sys};
 use crate::bundle::ARGUMENTS;
@@ -109,7 +109,8 @@ pub fn start(plan: Plan, snapshot: &Path, output_bytes: usize) -> Result<(Contai
     let (report, report_inside) = UnixStream::pair()?;
     let (complaints, complaints_inside) = io::pipe()?;
     let mut report = Some(report);
-    let pid = sys::spawn_init(cgroup.and_then(Cgroup::unified), || {
+    let unified = cgroup.map(Membership::unified).transpose()?.flatten();
+    let pid = sys::spawn_init(unified.as_ref().map(AsFd::as_fd), || {
         // The keeper learns of the shim's death from this socket, so it must not hold both ends.
         report.take();
         keeper::run(plan, snapshot, &runsc, &orders, report_inside, complaints_inside)
@@ -121,7 +122,7 @@ pub fn start(plan: Plan, snapshot: &Path, output_bytes: usize) -> Result<(Contai
     report.set_read_timeout(Some(START_TIMEOUT))?;
     let Err(silence) = report.read_exact(&mut [0]) else { return Ok((container, report.into())) };
     drop(container);
-    Err(if cgroup.is_some_and(Cgroup::ran_out_of_memory) {
+    Err(if cgroup.is_some_and(Membership::ran_out_of_memory) {
         anyhow!("gVisor ran out of memory while starting; raise memory-limit")
     } else if silence.kind() == io::ErrorKind::WouldBlock {
         anyhow!("gVisor did not start in {START_TIMEOUT:?}; raise cpu-limit, or lighten the host")

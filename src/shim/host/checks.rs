@@ -37,7 +37,7 @@ pub(super) fn proc(host: &Host) -> Result<String> {
         !ours.has("ro"),
         "/proc is read-only, so no user namespace can be set up; run `mount -o remount,rw /proc`"
     );
-    if procs().any(|proc| covers(proc).is_empty() && has_usual_times(proc)) {
+    if procs().any(|proc| covers(proc).is_empty() && has_usual_times(proc) && !proc.has("ro")) {
         return Ok("visible whole".into());
     }
     if let Some(covered) = covers(ours).first() {
