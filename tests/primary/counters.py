@@ -34,6 +34,6 @@ WAYS = {
     "SO_PEERPIDFD": lambda: PAIR[0].getsockopt(socket.SOL_SOCKET, 77),
     "shared memory": lambda: mmap.mmap(-1, 4096),
     "shared /dev/zero": lambda: mmap.mmap(os.open("/dev/zero", os.O_RDWR), 4096),
-    **{name: lambda name=name: open(f"/proc/self/net/{name}") for name in NETWORK_FILES},
+    **{name: lambda name=name: os.open(f"/proc/self/net/{name}", 0) for name in NETWORK_FILES},
 }
 OPEN = [name for name, attempt in WAYS.items() if works(attempt)]
