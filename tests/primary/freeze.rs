@@ -127,7 +127,8 @@ fn whatever_ends_the_run_the_frozen_agent_dies_without_running_again() {
         return;
     }
     let (broker, shim) = (|it: &Child, _: &Frozen| it.id(), |_: &Child, it: &Frozen| it.shim);
-    let cases: [(&[fn(&Child, &Frozen) -> u32], _, _); 5] = [
+    type FindVictim = fn(&Child, &Frozen) -> u32;
+    let cases: [(&[FindVictim], _, _); 5] = [
         (&[broker], Signal::SIGINT, 130),
         (&[broker], Signal::SIGTERM, 143),
         (&[broker], Signal::SIGKILL, -1),
