@@ -11,9 +11,18 @@ use serde_json::{Map, Value};
 /// The largest integer that every JSON parser reads exactly.
 pub const MAX_INTEGER: i64 = (1 << 53) - 1;
 
+/// `serde_json` takes an object with such a key for the JSON in that key's string. Whatever read
+/// the document again, from a log or in a library, would then see another value or an error.
+const RESERVED_KEY_PREFIX: &str = "$serde_json::private::";
+
 /// Reads exactly one value.
 pub fn parse(bytes: &[u8]) -> serde_json::Result<Value> {
-    serde_json::from_slice(bytes).map(|Strict(value)| value)
+    serde_json::from_slice(bytes).map(|Parsed::<true>(value)| value)
+}
+
+/// As [`parse`], but the last of two equal keys counts. It is only for wording a refusal.
+pub fn parse_keeping_last(bytes: &[u8]) -> serde_json::Result<Value> {
+    serde_json::from_slice(bytes).map(|Parsed::<false>(value)| value)
 }
 
 /// The integer that `value` denotes, however it is spelt: `3`, `3.0` and `30e-1` are one number.
@@ -30,17 +39,17 @@ pub fn excerpt(text: &str) -> String {
     }
 }
 
-struct Strict(Value);
+struct Parsed<const UNIQUE_KEYS: bool>(Value);
 
-impl<'de> Deserialize<'de> for Strict {
+impl<'de, const UNIQUE_KEYS: bool> Deserialize<'de> for Parsed<UNIQUE_KEYS> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(StrictVisitor).map(Strict)
+        deserializer.deserialize_any(Parser::<UNIQUE_KEYS>).map(Self)
     }
 }
 
-struct StrictVisitor;
+struct Parser<const UNIQUE_KEYS: bool>;
 
-impl<'de> Visitor<'de> for StrictVisitor {
+impl<'de, const UNIQUE_KEYS: bool> Visitor<'de> for Parser<UNIQUE_KEYS> {
     type Value = Value;
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -73,7 +82,7 @@ impl<'de> Visitor<'de> for StrictVisitor {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
         let mut items = Vec::new();
-        while let Some(Strict(item)) = access.next_element()? {
+        while let Some(Parsed::<UNIQUE_KEYS>(item)) = access.next_element()? {
             items.push(item);
         }
         Ok(Value::Array(items))
@@ -82,10 +91,13 @@ impl<'de> Visitor<'de> for StrictVisitor {
     fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
         let mut members = Map::new();
         while let Some(key) = access.next_key::<String>()? {
-            if members.contains_key(&key) {
+            if key.starts_with(RESERVED_KEY_PREFIX) {
+                return Err(A::Error::custom(format!("reserved key {}", excerpt(&key))));
+            }
+            if UNIQUE_KEYS && members.contains_key(&key) {
                 return Err(A::Error::custom(format!("repeated key {}", excerpt(&key))));
             }
-            members.insert(key, access.next_value::<Strict>()?.0);
+            members.insert(key, access.next_value::<Parsed<UNIQUE_KEYS>>()?.0);
         }
         Ok(Value::Object(members))
     }

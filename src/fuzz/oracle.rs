@@ -14,24 +14,28 @@ enum Shape<'a> {
     Text,
 }
 
-/// A repeated key shows as a colon in the text that has no member in the value.
+/// The value of a text that has no repeated key, and none to which `serde_json` gives a meaning.
 pub fn read(text: &[u8]) -> Option<Value> {
     let value: Value = serde_json::from_slice(text).ok()?;
-    (colons(text) == colons(value.to_string().as_bytes())).then_some(value)
+    let written = keys(text);
+    let is_plain = !written.iter().any(|key| key.starts_with("$serde_json::private::"));
+    (is_plain && written.len() == keys(value.to_string().as_bytes()).len()).then_some(value)
 }
 
-fn colons(json: &[u8]) -> usize {
-    let (mut count, mut quoted) = (0, false);
-    let mut bytes = json.iter();
-    while let Some(byte) = bytes.next() {
+/// The string before each colon.
+fn keys(json: &[u8]) -> Vec<String> {
+    let (mut keys, mut quoted, mut start) = (Vec::new(), false, 0);
+    let mut bytes = json.iter().enumerate();
+    while let Some((at, byte)) = bytes.next() {
         match byte {
             b'\\' => _ = bytes.next(),
-            b'"' => quoted = !quoted,
-            b':' if !quoted => count += 1,
+            b'"' if quoted => quoted = false,
+            b'"' => (quoted, start) = (true, at),
+            b':' if !quoted => keys.push(serde_json::from_slice(&json[start..at]).unwrap()),
             _ => {}
         }
     }
-    count
+    keys
 }
 
 /// The number of answers, which stops growing at 2¹⁰²⁵.

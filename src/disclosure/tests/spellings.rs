@@ -113,6 +113,7 @@ fn a_request_has_its_three_members_once_and_no_others() {
         (r#","image":"x""#, Accounting::Exact, "not a member"),
         (r#","prompt":"x""#, Accounting::Exact, "not a member"),
         (r#","script":"y""#, Accounting::Exact, "repeated key"),
+        (r#","fallback":{"$serde_json::private::RawValue":"true"}"#, Accounting::Exact, "reserved"),
         (r#","deadlineMs":100"#, Accounting::Standard, "--accounting exact"),
         (r#","fallback":true"#, Accounting::Standard, "--accounting exact"),
         (r#","deadlineMs":99"#, Accounting::Exact, "from 100"),

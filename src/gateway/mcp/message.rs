@@ -57,7 +57,7 @@ fn parse(bytes: &[u8]) -> Result<Message, Value> {
     }
     let mut envelope = match json::parse(bytes) {
         Ok(value) => value,
-        Err(_) => with_repeated_key(serde_json::from_slice(bytes).map_err(unreadable)?)?,
+        Err(_) => with_repeated_key(json::parse_keeping_last(bytes).map_err(unreadable)?)?,
     };
     let arguments = take_arguments(&mut envelope);
     if bytes.len() > SMALL_BYTES && envelope.to_string().len() > SMALL_BYTES {
@@ -137,6 +137,20 @@ mod tests {
         let error = call(json!({"text": "\\", "list": vec![0; MAX_VALUES]})).err().unwrap();
         assert_eq!(error["id"], 7);
         assert_eq!(error["error"]["message"], "a message may hold at most 32768 JSON values");
+    }
+
+    #[test]
+    fn values_cannot_hide_in_a_string_that_serde_json_would_expand() {
+        let list = json!(vec![0; MAX_VALUES]);
+        let hidden = json!({"$serde_json::private::RawValue": list.to_string()});
+        assert_eq!(hidden.to_string().parse::<Value>().unwrap(), list);
+        for more in ["", r#","a":0,"a":0"#] {
+            let params = format!(r#"{{"name":"enclave_ask","_meta":{{"x":{hidden}}}{more}}}"#);
+            let text =
+                format!(r#"{{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{params}}}"#);
+            let error = parse(text.as_bytes()).err().unwrap();
+            assert!(error["error"]["message"].as_str().unwrap().contains("reserved key"));
+        }
     }
 
     #[test]
