@@ -178,7 +178,7 @@ impl Run {
         if cancel.is_raised() {
             return Ok(Vec::new());
         }
-        turn.start()?;
+        turn.start(batch.is_metered())?;
 
         // 2 and 3. Admit, and reserve on disk.
         let (schedule, terms) = (batch.schedule, batch.terms());

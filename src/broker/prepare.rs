@@ -54,6 +54,11 @@ impl Batch {
         self.calls.iter().filter_map(Call::ready)
     }
 
+    /// Whether any call that may still launch is to a metered repository.
+    pub fn is_metered(&self) -> bool {
+        self.ready().any(|ready| ready.job.launch.sensitivity.is_metered())
+    }
+
     /// All calls of a batch have the same terms.
     pub fn terms(&self) -> Terms {
         self.ready().next().map(|ready| ready.request.terms.clone()).unwrap_or_default()

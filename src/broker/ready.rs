@@ -64,7 +64,7 @@ impl Run {
     /// Replaces each snapshot that is damaged. The time that this takes shows how many files there
     /// are, so for a metered repository it is rounded up to a power of ten.
     fn verify(&self, batch: &mut Batch) -> Result<()> {
-        let is_metered = batch.ready().any(|ready| ready.job.launch.sensitivity.is_metered());
+        let is_metered = batch.is_metered();
         let started = std::time::Instant::now();
         let verified = batch.each_ready(|call| {
             call.snapshot = self.broker.staging.verified(&call.snapshot)?;

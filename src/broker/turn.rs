@@ -32,7 +32,10 @@ pub trait Guard: Send + Sync {
 pub enum Work {
     /// An enclave that sees no repository, and whose time is not hidden.
     Free,
+    /// A turn in which no enclave can see a metered repository.
     Turn,
+    /// A turn in which one may.
+    MeteredTurn,
 }
 
 impl Run {
@@ -88,8 +91,8 @@ impl<'a> Turn<'a> {
     }
 
     /// Takes the run's guard, and starts the clock from which the marks are counted.
-    pub fn start(&mut self) -> Result<()> {
-        self._guarded = self.run.hold(Work::Turn)?;
+    pub fn start(&mut self, is_metered: bool) -> Result<()> {
+        self._guarded = self.run.hold(if is_metered { Work::MeteredTurn } else { Work::Turn })?;
         self.stopwatch.started = self.stopwatch.clock.now();
         Ok(())
     }

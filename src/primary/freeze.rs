@@ -62,7 +62,7 @@ impl Freezer {
 
 impl Guard for Freezer {
     fn hold(&self, work: Work) -> Result<Box<dyn Any>> {
-        if work != Work::Turn {
+        if work != Work::MeteredTurn {
             return Ok(Box::new(()));
         }
         let held = lock(&self.0.agent);

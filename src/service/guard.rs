@@ -81,7 +81,8 @@ impl Guard for Pass {
         // A reload may need the gate to check its questions, so a turn must not wait for it inside.
         let mut inside = loop {
             drop(self.gate.pause());
-            let inside = self.gate.enter(work);
+            // Metered or not, turns may overlap, so all enter as one kind.
+            let inside = self.gate.enter(Work::Turn);
             if !matches!(self.gate.reloading.try_lock(), Err(std::sync::TryLockError::WouldBlock)) {
                 break inside;
             }
@@ -118,7 +119,7 @@ mod tests {
     #[test]
     fn turns_overlap_one_another_but_never_a_free_check() {
         let (pass, order) = (pass(), Mutex::new(Vec::new()));
-        let turns = [(); 2].map(|()| pass.hold(Work::Turn).unwrap());
+        let turns = [Work::Turn, Work::MeteredTurn].map(|work| pass.hold(work).unwrap());
         thread::scope(|scope| {
             for (work, arrived) in [(Work::Free, 3), (Work::Turn, 4)] {
                 let (pass, order) = (&pass, &order);

@@ -90,6 +90,33 @@ print(max(later - earlier for earlier, later in zip(seen, seen[1:])) >= 10)";
 }
 
 #[test]
+fn the_agent_is_frozen_only_with_the_flag_and_only_for_a_metered_repository() {
+    if !is_possible(&["--freeze"]) {
+        return;
+    }
+    let cases: [(&[&str], _, _); 3] = [
+        (&["--freeze"], "confidential", true),
+        (&["--freeze"], "public", false),
+        (&[], "confidential", false),
+    ];
+    for (options, sensitivity, is_frozen) in cases {
+        // The workflow always has a metered repository. Only the one that is asked about counts.
+        let world = World::new(&[(REPO, sensitivity), ("acme/other", "confidential")], "");
+        let broker = launch(&world, options, &format!("{TICKING}\n{HANG}"));
+        let enclave = sleeper(&world);
+        let before = ticks(&world);
+        if is_frozen {
+            std::thread::sleep(std::time::Duration::from_millis(300));
+            assert_eq!(ticks(&world), before);
+        } else {
+            eventually("the agent runs on", || (ticks(&world) > before + 10).then_some(()));
+        }
+        host::signal(enclave, Signal::SIGKILL);
+        finish(broker).succeeds();
+    }
+}
+
+#[test]
 fn the_gateway_relays_nothing_meanwhile() {
     if !is_possible(&["--freeze"]) {
         return;
