@@ -14,6 +14,7 @@ lint:
     ruff format --check .
     ruff check .
     mypy --strict bench
+    mypy --strict proof
     mypy --strict questions --exclude questions/tests
     mypy --strict bundles/python src examples/questions
     git grep -lE '^#!.*sh$' | xargs shellcheck -x
@@ -61,6 +62,10 @@ test-kubernetes:
 test-llama:
     cargo build --locked
     e2e/llama/run
+
+# The proof of the bound, and the Rust against its model, or: CASES, or: sample. Needs micromamba
+prove *args:
+    proof/run {{ args }}
 
 # Each fuzz target for ten minutes, or: SECONDS [TARGET…]
 fuzz *args:

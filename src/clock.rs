@@ -3,6 +3,7 @@
 //! Guarantees that the time never goes back, and that the delay depends on nothing but chance.
 //! Relies on the kernel's monotonic clock and its random numbers.
 
+use std::os::fd::AsFd;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -18,6 +19,14 @@ pub trait Clock: Send + Sync {
 
     /// Returns true, and early, if `stop` is raised.
     fn sleep(&self, time: Duration, stop: Option<&Stop>) -> bool;
+
+    /// Waits for another thread to raise `done`, but no longer than `time` or until `cancel` is raised.
+    fn wait_for(&self, done: &Stop, time: Duration, cancel: &Stop);
+
+    /// The delay between a mark and the release.
+    fn jitter(&self) -> Result<Duration> {
+        jitter()
+    }
 }
 
 /// The kernel's monotonic clock.
@@ -36,6 +45,10 @@ impl Clock for Monotonic {
                 false
             }
         }
+    }
+
+    fn wait_for(&self, done: &Stop, time: Duration, cancel: &Stop) {
+        cancel.wait_or(done.as_fd(), time);
     }
 }
 

@@ -65,15 +65,16 @@ impl Run {
     /// are, so for a metered repository it is rounded up to a power of ten.
     fn verify(&self, batch: &mut Batch) -> Result<()> {
         let is_metered = batch.is_metered();
-        let started = std::time::Instant::now();
+        let started = self.broker.clock.now();
         let verified = batch.each_ready(|call| {
             call.snapshot = self.broker.staging.verified(&call.snapshot)?;
             Ok(())
         });
         if is_metered {
-            let took = started.elapsed();
+            let took = self.broker.clock.now() - started;
             let mut steps = std::iter::successors(Some(SHORTEST_LOOK), |step| step.checked_mul(10));
-            thread::sleep(steps.find_map(|step| step.checked_sub(took)).unwrap_or_default());
+            let rest = steps.find_map(|step| step.checked_sub(took)).unwrap_or_default();
+            self.broker.clock.sleep(rest, None);
         }
         verified
     }

@@ -5,7 +5,6 @@
 //! each. Relies on a slot to return only once its enclave is gone.
 
 use std::collections::HashMap;
-use std::os::fd::AsFd;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -66,7 +65,7 @@ impl Enclaves {
     /// Waits until all are settled, `cancel` is raised, or the turn reaches `cutoff`. Whatever
     /// still runs is stopped, and nothing waits for it.
     pub fn wait(&self, cancel: &Stop, cutoff: Duration) -> Answers {
-        cancel.wait_or(self.over.as_fd(), cutoff.saturating_sub(self.stopwatch.elapsed()));
+        self.stopwatch.wait_for(&self.over, cutoff, cancel);
         self.over.raise();
         std::mem::take(&mut lock(&self.answers))
     }

@@ -1,5 +1,8 @@
 //! The mark that each reply waits for, on a clock that the test controls.
 
+mod differential;
+mod simulation;
+
 use std::any::Any;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;

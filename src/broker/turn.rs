@@ -12,7 +12,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::Run;
-use crate::clock::{Clock, jitter};
+use crate::clock::Clock;
 use crate::disclosure::{MAX_JITTER, Terms};
 use crate::parallel::lock;
 use crate::stop::Stop;
@@ -86,8 +86,9 @@ impl<'a> Turn<'a> {
         if clock.sleep(rest, Some(cancel)) {
             return Ok(None);
         }
+        let jitter = clock.jitter()?;
         let stopwatch = Stopwatch { started: clock.now(), clock };
-        Ok(Some(Self { run, boot, stopwatch, jitter: jitter()?, _guarded: None, _lock: file }))
+        Ok(Some(Self { run, boot, stopwatch, jitter, _guarded: None, _lock: file }))
     }
 
     /// Takes the run's guard, and starts the clock from which the marks are counted.
@@ -126,6 +127,11 @@ impl Stopwatch {
     pub fn sleep_until(&self, time: Duration, stop: Option<&Stop>) -> bool {
         self.clock.sleep(time.saturating_sub(self.elapsed()), stop)
     }
+
+    /// Returns when `done` or `cancel` is raised, and at `time` at the latest.
+    pub fn wait_for(&self, done: &Stop, time: Duration, cancel: &Stop) {
+        self.clock.wait_for(done, time.saturating_sub(self.elapsed()), cancel);
+    }
 }
 
 /// How much longer the turn of a dead broker lasts. The enclave may have chosen the moment of that
@@ -137,7 +143,7 @@ fn rest_of(turn: &OpenTurn, clock: &dyn Clock, witnessed: bool) -> Result<Durati
         return Ok(Duration::ZERO);
     }
     let mark = Terms { deadline: turn.deadline, fallback: None }.mark(elapsed);
-    let rest = (mark + jitter()?).saturating_sub(elapsed);
+    let rest = (mark + clock.jitter()?).saturating_sub(elapsed);
     if rest > 2 * MAX_JITTER {
         tracing::warn!("an interrupted call keeps this run's turn for {} s more", rest.as_secs());
     }

@@ -22,6 +22,8 @@ mod temp_folder;
 pub mod tree;
 
 pub use backup::backup;
+#[cfg(test)]
+pub use ledger::PRETENDED_TIME;
 pub use ledger::{
     Account, Admission, Approval, CallId, Counter, Ledger, MAX_WAITING_APPROVALS, OpenTurn,
     Payment, Permit, Proposal, RunSummary, Statement, View, Waiting, caller_name,

@@ -107,7 +107,17 @@ impl View<'_> {
     }
 }
 
+#[cfg(test)]
+thread_local! {
+    /// If a test sets it, the time that ledgers see on its thread, in milliseconds since the epoch.
+    pub static PRETENDED_TIME: std::cell::Cell<Option<i64>> = const { std::cell::Cell::new(None) };
+}
+
 fn now() -> i64 {
+    #[cfg(test)]
+    if let Some(time) = PRETENDED_TIME.get() {
+        return time;
+    }
     Timestamp::now().as_millisecond()
 }
 
