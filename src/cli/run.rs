@@ -10,6 +10,7 @@ use crate::gateway::egress::Exception;
 use crate::primary;
 use crate::shim::cgroup::AgentLimits;
 use crate::values::Limits;
+use crate::workflow::Bound;
 
 #[derive(clap::Args)]
 #[command(override_usage = "pinhole run [OPTIONS] -- <CMD>...")]
@@ -55,6 +56,7 @@ impl Args {
             "no agent may run beside a `service`; use `serve --http`"
         );
         let run = metered.begin(common, workflow, common.run_or_fresh()?)?;
+        run.workflow.bound(freeze).into_iter().for_each(Bound::announce);
         let status = primary::run(&run, options, common.workflow_file()?, &common.upstreams());
         run.broker.flush();
         Ok(status?.into())

@@ -15,7 +15,7 @@ use crate::enclave_tools::EnclaveTools;
 use crate::event::Recorder;
 use crate::gateway::accept::{self, Tls};
 use crate::gateway::{self, mcp};
-use crate::workflow::Workflow;
+use crate::workflow::{Bound, Workflow};
 use crate::{launch, service};
 
 /// For a call that the client has left to record the mark at which its turn ends, and as long again
@@ -92,6 +92,7 @@ impl Args {
         for agent in run.workflow.entries.iter().flat_map(|entry| &entry.agent) {
             launch::check_credentials(agent, &common.upstreams())?;
         }
+        run.workflow.bound(false).into_iter().for_each(Bound::announce);
         // Staging goes on beside the server, so that the first tool list does not wait for it.
         let staging = run.clone();
         thread::Builder::new().spawn(move || staging.stage_all())?;

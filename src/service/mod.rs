@@ -39,7 +39,7 @@ use crate::gateway::accept::{self, Tls};
 use crate::gateway::{self, mcp};
 use crate::parallel::lock;
 use crate::store::open_lock;
-use crate::workflow::Workflow;
+use crate::workflow::{Bound, Workflow};
 
 pub struct Options {
     pub address: String,
@@ -135,6 +135,7 @@ impl Service {
     ) -> Result<Arc<Self>> {
         let config = Arc::new(Config::new(&broker, workflow, options.has_free_tools, &gate)?);
         refresh::stage_at_start(&broker, &config.workflow)?;
+        config.workflow.bound(false).into_iter().for_each(Bound::announce);
         tracing::info!("ready with {config}");
         Ok(Arc::new(Self {
             refresher: Refresher::start(Arc::clone(&broker), Arc::clone(&config.workflow))?,
@@ -178,6 +179,10 @@ impl Service {
         let broker = Arc::clone(&self.broker);
         let stage = move || {
             refresh::stage_changes(&broker, &old.workflow, &config.workflow);
+            let bound = config.workflow.bound(false);
+            if bound != old.workflow.bound(false) {
+                bound.into_iter().for_each(Bound::announce);
+            }
             tracing::info!("reloaded the workflow, with {config}");
         };
         if let Err(fault) = thread::Builder::new().spawn(stage) {

@@ -7,6 +7,7 @@
 
 mod agent;
 mod argument;
+mod bound;
 mod credential;
 mod enclaves;
 mod front_matter;
@@ -28,6 +29,7 @@ use indexmap::IndexMap;
 
 pub use agent::{Agent, GithubReads, GithubTool, Integrity};
 pub use argument::Argument;
+pub use bound::Bound;
 pub use credential::Credential;
 pub use enclaves::Entry;
 pub use mcp_servers::{McpServer, Timeouts, Transport};

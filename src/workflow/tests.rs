@@ -1,3 +1,4 @@
+mod bound;
 mod questions;
 mod repos;
 mod service;

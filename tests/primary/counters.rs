@@ -29,3 +29,18 @@ fn the_counters_that_ordinary_programs_can_do_without_are_closed() {
         .lines();
     assert_eq!(open, [json!(["shared memory", "shared /dev/zero"])]);
 }
+
+#[test]
+fn check_run_and_serve_each_say_once_what_bounds_the_agent() {
+    const NOTHING: &str = "nothing bounds what a hostile agent on this machine learns";
+    let world = world("");
+    let checked = world.run(&["check"]).stdout;
+    assert!(checked.contains(NOTHING) && checked.contains("plus some bytes a call"), "{checked}");
+    let checked = world.run(&["check", "--json"]).lines().remove(0);
+    assert_eq!([&checked["bound"], &checked["boundWithFreeze"]], ["nothing", "budget-and-traces"]);
+    for command in [&["run", "--", "true"][..], &["serve"]] {
+        assert_eq!(world.run(command).stderr.matches(&format!("warning: {NOTHING}")).count(), 1);
+    }
+    let frozen = world.run(&["run", "--freeze", "--", "true"]);
+    assert!(!frozen.says("plus some bytes a call").stderr.contains(NOTHING));
+}

@@ -58,17 +58,7 @@ pub fn print(workflow: &Workflow, service: &Service) -> io::Result<()> {
             tracing::warn!("{} is granted {pattern}, which is not under `enclaves`", caller.name);
         }
     }
-    say!("\nCallers can tell one another what they learn, so a repository's `cap` is its bound.")?;
-    if service.callers.iter().any(|caller| may_run_its_own(workflow, caller)) {
-        say!("But a caller's own scripts and prompts can pass bits from one enclave to the next,")?;
-        say!("and so spend the caps of several repositories on one of them.")?;
-    }
     Ok(())
-}
-
-fn may_run_its_own(workflow: &Workflow, caller: &Caller) -> bool {
-    let view = workflow.granted_to(caller);
-    view.entries.iter().any(|entry| !entry.questions_only && !entry.repos.is_empty())
 }
 
 fn row((grant, repos): (&Grant, &Vec<RepoName>)) -> [String; 3] {

@@ -12,7 +12,7 @@ use super::metered::RootArgs;
 use super::options::Common;
 use super::output::{self, BOLD, Table, say};
 use crate::disclosure::{Allowance, MAX_JITTER, Terms, latest_mark};
-use crate::workflow::{Entry, Repo};
+use crate::workflow::{Entry, Repo, Workflow};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -57,6 +57,8 @@ impl Args {
                 "questions": questions::to_json(&workflow, self.prices.accounting),
                 "service": workflow.service.as_ref().map(|it| callers::to_json(&workflow, it)),
                 "primary": primary,
+                "bound": workflow.bound(false),
+                "boundWithFreeze": workflow.bound(true),
                 "latestMarkSeconds": mark.as_secs(),
             }))?;
             return Ok(true);
@@ -72,6 +74,7 @@ impl Args {
         if workflow.entries.is_empty() {
             return Ok(true);
         }
+        print_bound(&workflow)?;
         let (mark, latest) = (mark.as_secs(), (mark + MAX_JITTER).as_secs());
         say!(
             "\nA reply can wait for the {mark} s mark: set an MCP client's timeout above {latest} s."
@@ -137,4 +140,18 @@ impl Args {
             }
         }
     }
+}
+
+fn print_bound(workflow: &Workflow) -> std::io::Result<()> {
+    let setups: &[_] = match workflow.service {
+        Some(_) => &[("In this service", false)],
+        None => &[("Under `run --freeze`", true), ("Under `run` without it, or `serve`", false)],
+    };
+    for &(setup, is_frozen) in setups {
+        workflow
+            .bound(is_frozen)
+            .map(|bound| say!("\n{BOLD}{setup}{BOLD:#}, {bound}."))
+            .transpose()?;
+    }
+    Ok(())
 }
