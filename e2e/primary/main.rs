@@ -3,6 +3,7 @@
 #[path = "../../tests/support/mod.rs"]
 mod support;
 
+mod frozen;
 mod service;
 
 use std::fs;
@@ -42,12 +43,6 @@ fn documented(cli: &Cli) -> &'static str {
     block(PAGE, "sh", &format!("\n  {} ", cli.name))
 }
 
-/// Codex hands a slow call back to the model, which must ask to wait for it.
-fn wait_for_codex(result: &str) -> Option<Reply> {
-    let rest = result.split("running with cell ID ").nth(1)?;
-    Some(Reply::Call("wait".into(), json!({"cell_id": rest.lines().next()})))
-}
-
 /// A shell that runs `line` in the environment of `world`.
 fn shell(world: &World, line: &str) -> Command {
     let pinhole = world.pinhole(&[]);
@@ -58,21 +53,20 @@ fn shell(world: &World, line: &str) -> Command {
     shell
 }
 
-fn asks_an_enclave(cli: &Cli) {
+/// The enclave takes `seconds`, and the agent is frozen until the mark after that, `mark_ms`.
+fn asks_an_enclave(cli: &Cli, seconds: u32, mark_ms: u32) {
     let number = (100_000 + getrandom::u32().unwrap() % 900_000).to_string();
     let mut world = World::empty();
     world.repo(REPO, &[("NUMBER", &number)]);
-    world.workflow(&format!("enclaves:\n{}", entry("script:", &[(REPO, "internal")], "")));
-    // Past the mark of 10 s, the reply comes after the minute at which clients give up by default.
-    let script = "import time; time.sleep(10); print(open('repo/NUMBER').read())";
+    let entry = entry("script:", &[(REPO, "internal")], "timeout: 100");
+    world.workflow(&format!("enclaves:\n{entry}"));
+    let script = format!("import time; time.sleep({seconds}); print(open('repo/NUMBER').read())");
     let schema = json!({"type": "integer", "minimum": 0, "maximum": 999_999});
-    let call = Reply::Call(cli.tool.into(), request(REPO, schema, script));
+    let call = Reply::Call(cli.tool.into(), request(REPO, schema, &script));
     let provider = Provider::start(move |request| match &request.tool_results()[..] {
         [] => Reply::Shell("env > seen".into()),
         [_] => call.clone(),
-        [.., reply] => {
-            wait_for_codex(reply).unwrap_or(Reply::Text(format!("The enclave said {reply}")))
-        }
+        [.., reply] => Reply::Text(format!("The enclave said {reply}")),
     });
 
     let mut shell = shell(&world, documented(cli));
@@ -82,25 +76,28 @@ fn asks_an_enclave(cli: &Cli) {
     let seen = fs::read_to_string(world.path("work/seen")).unwrap();
     assert!(seen.contains("PINHOLE_MCP_URL") && !seen.contains(KEY), "{seen}");
     assert!(provider.requests().iter().all(|sent| sent.headers.values().any(|v| v.ends_with(KEY))));
-    assert_eq!(world.report()[0]["bucketMs"], 60_000);
+    assert!(ran.stderr.contains("plus some bytes a call"), "it was not frozen: {ran:#?}");
+    assert_eq!(world.report()[0]["bucketMs"], mark_ms);
     let audit = world.audit();
     let mut requests = audit.iter().filter(|line| line["event"] == "model");
     assert!(requests.all(|line| line["outcome"] == "ok"), "{audit:#?}");
 }
 
+// At the mark of 60 s, the reply comes just after the minute at which clients give up by default.
+
 #[test]
 fn claude() {
-    asks_an_enclave(&CLAUDE);
+    asks_an_enclave(&CLAUDE, 10, 60_000);
 }
 
 #[test]
 fn codex() {
-    asks_an_enclave(&CODEX);
+    asks_an_enclave(&CODEX, 10, 60_000);
 }
 
 #[test]
 fn copilot() {
-    asks_an_enclave(&COPILOT);
+    asks_an_enclave(&COPILOT, 10, 60_000);
 }
 
 #[test]

@@ -3,12 +3,20 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use serde_json::json;
+
 use crate::support::owner::{CALLER_TOKEN, Owner, slow_request};
 use crate::support::provider::{Provider, Reply};
 use crate::support::{World, finish, start};
-use crate::{CLAUDE, CODEX, COPILOT, Cli, KEY, block, documented, shell, wait_for_codex};
+use crate::{CLAUDE, CODEX, COPILOT, Cli, KEY, block, documented, shell};
 
 const PAGE: &str = include_str!("../../docs/asking.md");
+
+/// Unless it is told otherwise, Codex hands a slow call back to the model, which must ask to wait.
+fn wait_for_codex(result: &str) -> Option<Reply> {
+    let rest = result.split("running with cell ID ").nth(1)?;
+    Some(Reply::Call("wait".into(), json!({"cell_id": rest.lines().next()})))
+}
 
 /// Runs `command`, with a model that repeats its request until it has the reply. Returns how often
 /// the model asked.

@@ -1,0 +1,21 @@
+//! Each CLI, frozen for two minutes, which is long enough for its own timers to run out.
+
+use crate::{CLAUDE, CODEX, COPILOT, asks_an_enclave};
+
+#[test]
+#[ignore = "too slow for every change: just test-freeze"]
+fn claude() {
+    asks_an_enclave(&CLAUDE, 60, 120_000);
+}
+
+#[test]
+#[ignore = "too slow for every change: just test-freeze"]
+fn codex() {
+    asks_an_enclave(&CODEX, 60, 120_000);
+}
+
+#[test]
+#[ignore = "too slow for every change: just test-freeze"]
+fn copilot() {
+    asks_an_enclave(&COPILOT, 60, 120_000);
+}
