@@ -58,6 +58,16 @@ test-kubernetes:
     cargo build --locked
     e2e/kubernetes/run
 
+# What `doctor --leaks` measures, against what the threat model promises. Needs an idle machine
+test-leaks:
+    cargo build --locked
+    e2e/leaks/run
+
+# The three agent CLIs, frozen until the 120 s mark
+test-freeze:
+    cargo build --locked
+    e2e/primary/run --ignored
+
 # The built-in engine against llama.cpp with a small model
 test-llama:
     cargo build --locked

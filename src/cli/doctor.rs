@@ -1,5 +1,6 @@
 use anyhow::Result;
 
+use super::leaks::Leaks;
 use super::metered::RootArgs;
 use super::options::Common;
 use super::output::{self, BAD, BOLD, GOOD, say};
@@ -10,14 +11,33 @@ pub struct Args {
     /// Print every finding as JSON
     #[arg(long)]
     json: bool,
+    /// Also measure what an enclave can pass on through this machine; takes up to two minutes
+    #[arg(long)]
+    leaks: bool,
     #[command(flatten)]
     root: RootArgs,
 }
 
+#[derive(serde::Serialize)]
+struct Report<'a> {
+    #[serde(flatten)]
+    findings: &'a Findings,
+    #[serde(flatten)]
+    leaks: Option<Leaks>,
+}
+
 impl Args {
     pub fn run(self, common: &Common) -> Result<bool> {
-        let findings = doctor::examine(&*common.state()?, &self.root.recipe());
-        if self.json { output::data(serde_json::json!(findings)) } else { print(&findings) }?;
+        let state = common.state()?;
+        let findings = doctor::examine(&state, &self.root.recipe());
+        if !self.json {
+            print(&findings)?;
+        }
+        let leaks = self.leaks.then(|| Leaks::measure(&state, &self.root)).transpose()?;
+        match self.json {
+            true => output::data(serde_json::json!(Report { findings: &findings, leaks })),
+            false => leaks.iter().try_for_each(Leaks::print),
+        }?;
         Ok(findings.ok)
     }
 }

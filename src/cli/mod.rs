@@ -14,6 +14,8 @@ mod clean;
 mod demo;
 mod doctor;
 mod init;
+mod itself;
+mod leaks;
 mod manual;
 mod metered;
 mod options;

@@ -7,7 +7,8 @@ use anyhow::{Context, Result};
 use serde_json::json;
 
 use super::github::{self, PUBLIC_REPO};
-use super::{README, REPO, finish};
+use super::{README, REPO};
+use crate::cli::itself::{self, finish};
 use crate::cli::output::{BAD, BOLD, GOOD, say};
 use crate::store::{Account, Ledger, State};
 
@@ -24,7 +25,7 @@ pub fn show(folder: &Path, source: &Path) -> Result<bool> {
     let leaks = |sensitivity: &str| -> Result<bool> {
         std::fs::write(folder.join("workflow.yml"), workflow(sensitivity))?;
         let pinhole = |command: &str| {
-            let mut pinhole = super::pinhole();
+            let mut pinhole = itself::pinhole();
             pinhole.envs([("GITHUB_REPOSITORY", PUBLIC_REPO), ("GITHUB_TOKEN", "stand-in-token")]);
             pinhole.args([command, "--run", sensitivity, "--github-url", &url]);
             pinhole.args(["--state", "../state", "--workflow", "../workflow.yml"]);

@@ -6,9 +6,7 @@ mod gitlost;
 mod issuer;
 mod service;
 
-use std::process::Command;
-
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use crate::janitor::Scratch;
 
@@ -47,24 +45,4 @@ impl Args {
             Story::Service => service::show(folder.path(), &source),
         }
     }
-}
-
-/// This program again. Neither the operator's keys nor their settings have a part in a demo.
-fn pinhole() -> Command {
-    let is_needed = |name: &str| {
-        ["PATH", "HOME", "TMPDIR", "XDG_RUNTIME_DIR"].contains(&name) || name.starts_with("PYENV")
-    };
-    let needed = std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_needed));
-    let mut pinhole = Command::new("/proc/self/exe");
-    pinhole.env_clear().envs(needed);
-    pinhole
-}
-
-/// Returns standard output. Advice to the operator is no part of a story, and is shown only after
-/// a failure.
-fn finish(command: &mut Command) -> Result<String> {
-    let output = command.output()?;
-    let [printed, advice] = [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
-    ensure!(output.status.success(), "the demo failed:\n{}", format!("{printed}{advice}").trim());
-    Ok(printed.into())
 }

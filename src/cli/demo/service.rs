@@ -1,19 +1,17 @@
 //! The owner's service, through the real `serve`, `call --remote` and the owner's commands.
 
 use std::fs;
-use std::io::{BufRead, BufReader, Lines};
 use std::path::Path;
-use std::process::{Child, ChildStderr, Command, Stdio};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::{Value, json};
 
+use super::REPO;
 use super::issuer::Issuer;
-use super::{REPO, finish};
+use crate::cli::itself::{self, Server, finish};
 use crate::cli::output::{BAD, BOLD, DIM, GOOD, say};
-use crate::janitor::Janitor;
 
 const CAP: &str = "18/30d";
 const USES: &str = r#"import json
@@ -32,16 +30,9 @@ enum Got {
     NoReply,
 }
 
-/// A running `pinhole serve`. It is stopped when this is dropped, or when the demo is killed.
-struct Server {
-    process: Child,
-    log: Lines<BufReader<ChildStderr>>,
-    stopper: Option<Janitor>,
-}
-
 pub fn show(folder: &Path, source: &Path) -> Result<bool> {
     let owner = |arguments: &[&str]| {
-        let mut pinhole = super::pinhole();
+        let mut pinhole = itself::pinhole();
         pinhole.args(arguments).args(["--state", "state", "--workflow", "workflow.yml"]);
         pinhole.arg(format!("--source={REPO}={}", source.display())).current_dir(folder);
         pinhole
@@ -114,7 +105,7 @@ fn workflow(callers: &[&Value]) -> String {
 }
 
 fn ask(url: &str, bearer: &str, request: &[&str]) -> Result<Got> {
-    let mut call = super::pinhole();
+    let mut call = itself::pinhole();
     call.args(["call", "--remote", url, "--repo", REPO]).args(request);
     let output = call.env("PINHOLE_TOKEN", bearer).output()?;
     let got = match output.status.code() {
@@ -132,34 +123,4 @@ fn ask(url: &str, bearer: &str, request: &[&str]) -> Result<Got> {
 
 fn quote(printed: &str) -> std::io::Result<()> {
     printed.lines().filter(|line| !line.is_empty()).try_for_each(|line| say!("   {line}"))
-}
-
-impl Server {
-    fn start(mut serve: Command) -> Result<Self> {
-        let mut process = serve.stdin(Stdio::null()).stderr(Stdio::piped()).spawn()?;
-        let log = BufReader::new(process.stderr.take().context("the service has no log")?).lines();
-        let stop = ["sh", "-c", r#"kill "$0""#, &process.id().to_string()];
-        let stopper = Some(Janitor::start(&stop, "the demo's service could not be stopped")?);
-        Ok(Self { process, log, stopper })
-    }
-
-    /// Reads the log up to a line with `text`, and returns the rest of that line.
-    fn wait_for(&mut self, text: &str) -> Result<String> {
-        let mut skipped = String::new();
-        for line in &mut self.log {
-            let line = line?;
-            match line.split_once(text) {
-                Some((_, rest)) => return Ok(rest.to_owned()),
-                None => skipped += &format!("\n{line}"),
-            }
-        }
-        bail!("the demo's service ended:{skipped}")
-    }
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        self.stopper = None;
-        let _ = self.process.wait();
-    }
 }
