@@ -43,6 +43,10 @@ test-pythons *versions:
 test-questions:
     e2e/questions/run
 
+# Cleaning, against GitHub's own parser, on real and hostile Markdown. Needs npm
+test-cleaning:
+    e2e/cleaning/run
+
 # A root on a host with musl and BusyBox. Compiles Python, and needs root
 test-musl:
     cargo build --locked

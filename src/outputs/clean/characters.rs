@@ -1,6 +1,8 @@
 //! Characters that a reader cannot see.
 
-pub use crate::terminal::is_invisible;
+use std::ops::Range;
+
+use crate::terminal::is_invisible;
 
 /// The flags of England, Scotland and Wales, which are the only ordinary use of Unicode's invisible
 /// tag characters.
@@ -10,25 +12,31 @@ const FLAGS: [&str; 3] = [
     "\u{1f3f4}\u{e0067}\u{e0062}\u{e0077}\u{e006c}\u{e0073}\u{e007f}",
 ];
 
-/// Drops controls and invisible characters, but for those that some script or emoji needs.
-pub fn visible(text: &str) -> String {
-    let mut kept = String::with_capacity(text.len());
-    let mut rest = text;
-    while let Some(first) = rest.chars().next() {
-        let shown = FLAGS.iter().find(|flag| rest.starts_with(**flag)).map(|flag| flag.len());
-        if let Some(length) = shown.or((!is_invisible(first)).then(|| first.len_utf8())) {
-            kept.push_str(&rest[..length]);
-            rest = &rest[length..];
+/// The places of controls and invisible characters, but for those that some script or emoji needs.
+pub fn hidden(text: &str) -> Vec<Range<usize>> {
+    let (mut hidden, mut at) = (Vec::new(), 0);
+    while let Some(first) = text[at..].chars().next() {
+        let (before, rest) = text.split_at(at);
+        let whole = FLAGS.iter().chain(&["\r\n"]).find(|it| rest.starts_with(**it));
+        let shown = whole.map(|it| it.len()).or((!is_invisible(first)).then(|| first.len_utf8()));
+        if let Some(length) = shown {
+            at += length;
             continue;
         }
         let (run, after) = rest.split_at(rest.find(|c| !is_invisible(c)).unwrap_or(rest.len()));
-        let neighbours = [kept.chars().next_back(), after.chars().next()];
-        if neighbours.into_iter().flatten().any(|neighbour| !neighbour.is_ascii()) {
-            kept.extend(run.chars().filter(|&c| shapes_text(c)).take(2));
+        let run = run.strip_suffix('\r').filter(|_| after.starts_with('\n')).unwrap_or(run);
+        let neighbours = [before.chars().next_back(), after.chars().next()];
+        let mut room = if neighbours.into_iter().flatten().all(|c| c.is_ascii()) { 0 } else { 2 };
+        for c in run.chars() {
+            if room > 0 && shapes_text(c) {
+                room -= 1;
+            } else {
+                hidden.push(at..at + c.len_utf8());
+            }
+            at += c.len_utf8();
         }
-        rest = after;
     }
-    kept
+    hidden
 }
 
 /// Joiners, word breaks, direction marks and variation selectors.

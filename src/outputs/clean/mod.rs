@@ -1,24 +1,25 @@
 //! Makes an agent's text fit to post.
 //!
 //! The text is edited in place, never written afresh, so what needs no change keeps every byte.
-//! A Markdown parser finds the links, the comments and the code. GitHub's parser is another one,
-//! so all that is not certain to be code is then searched again without regard to its structure.
-//! An edit can change how its surroundings parse: the steps are repeated until none has anything
-//! to do, which also makes cleaning idempotent.
+//! `markdown` and `html` judge its links and tags, and collect the words that a reader would be
+//! shown, which `prose` then judges. An edit can change how its surroundings parse, so the steps are
+//! repeated until none finds anything. A misplaced edit therefore cannot let something through.
 //!
-//! This module imports nothing from the rest of Pinhole.
+//! Of the rest of Pinhole, this module uses only the list of invisible characters.
 
 mod characters;
-mod code;
-mod dispute;
-mod markup;
+mod html;
+mod lenient;
+mod markdown;
 mod prose;
-mod structure;
+mod source;
 mod urls;
 
-use std::ops::Range;
+use prose::{Setting, Shown};
+use source::{Edits, Traced};
 
 const REDACTED: &str = "(redacted)";
+const MASK: &str = "***";
 /// Ordinary text stops changing after two to four rounds. The limit keeps the time linear for any
 /// text.
 const MAX_ROUNDS: usize = 12;
@@ -33,13 +34,6 @@ pub struct Cleaner {
     secrets: Vec<String>,
 }
 
-/// A text with some parts replaced, from left to right.
-struct Edited<'a> {
-    source: &'a str,
-    output: String,
-    copied: usize,
-}
-
 impl Cleaner {
     pub fn new(allows: impl Fn(&str) -> bool + Send + Sync + 'static, secrets: &[String]) -> Self {
         let secrets = secrets.iter().map(|secret| secret.trim());
@@ -51,27 +45,24 @@ impl Cleaner {
         Self { allows: Box::new(allows), secrets }
     }
 
-    /// Cleans Markdown. `None` if the text still changes after [`MAX_ROUNDS`].
+    /// Cleans Markdown. `None` if it is too tangled for that.
     pub fn markdown(&self, text: &str) -> Option<String> {
         self.settle(text, |text| {
-            structure::edit(text, &self.allows).unwrap_or_else(|| {
-                let mut edited = Edited::new(text);
-                for stretch in code::outside(text) {
-                    prose::edit(&mut edited, stretch, &self.allows);
-                }
-                edited.finish()
-            })
+            let (shown, mut edits) = markdown::read(text, &self.allows)?;
+            prose::judge(&shown, self, &mut edits);
+            edits.apply(text)
         })
     }
 
     /// Cleans a title, which is one line and not Markdown. It may become a commit's message.
     pub fn title(&self, text: &str) -> Option<String> {
         self.settle(text, |text| {
-            let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
-            let mut edited = Edited::new(&line);
-            let stretch = code::Stretch { range: 0..line.len(), markup: None };
-            prose::edit(&mut edited, stretch, &self.allows);
-            edited.finish()
+            let parts = text.split(['\n', '\t']).map(str::trim).filter(|part| !part.is_empty());
+            let line = parts.collect::<Vec<_>>().join(" ");
+            let (mut shown, mut edits) = (Shown::default(), Edits::default());
+            shown.push(Traced::verbatim(&line, Some(0)), Setting::Prose);
+            prose::judge(&shown, self, &mut edits);
+            edits.apply(&line)
         })
     }
 
@@ -79,13 +70,17 @@ impl Cleaner {
         self.secrets.iter().map(|secret| text.matches(secret).count()).sum()
     }
 
-    fn settle(&self, text: &str, edit: impl Fn(&str) -> String) -> Option<String> {
+    fn settle(&self, text: &str, edit: impl Fn(&str) -> Option<String>) -> Option<String> {
         let mut text = text.to_owned();
         for _ in 0..MAX_ROUNDS {
-            let visible = characters::visible(&text);
-            let masked =
-                self.secrets.iter().fold(visible, |text, secret| text.replace(secret, "***"));
-            let edited = edit(&masked);
+            let mut edits = Edits::default();
+            for place in characters::hidden(&text) {
+                // A lone carriage return ends a line, but lets a terminal write over it.
+                let with = if &text[place.clone()] == "\r" { "\n" } else { "" };
+                edits.replace(Some(place), with);
+            }
+            let mask = |text: String, secret| text.replace(secret, MASK);
+            let edited = edit(&self.secrets.iter().fold(edits.apply(&text)?, mask))?;
             if edited == text {
                 return Some(text);
             }
@@ -93,30 +88,6 @@ impl Cleaner {
         }
         None
     }
-}
-
-impl<'a> Edited<'a> {
-    fn new(source: &'a str) -> Self {
-        Self { source, output: String::with_capacity(source.len()), copied: 0 }
-    }
-
-    /// An edit that overlaps an earlier one is left to the next round.
-    fn replace(&mut self, range: Range<usize>, with: &str) {
-        if let Some(between) = self.source.get(self.copied..range.start) {
-            self.output.extend([between, with]);
-            self.copied = range.end;
-        }
-    }
-
-    fn finish(self) -> String {
-        self.output + &self.source[self.copied..]
-    }
-}
-
-/// Footnotes are not parsed. On GitHub they hide text and change what counts as code, so cleaning
-/// escapes them.
-fn parser(text: &str) -> pulldown_cmark::OffsetIter<'_> {
-    pulldown_cmark::Parser::new_ext(text, pulldown_cmark::Options::ENABLE_TABLES).into_offset_iter()
 }
 
 fn strip_prefix_in_any_case<'a>(text: &'a str, prefix: &str) -> Option<&'a str> {

@@ -1,121 +1,135 @@
-//! One pass over text that is not code.
+//! The words that a reader is shown, in which GitHub looks for URLs, mentions and closing keywords.
 
-use super::code::Stretch;
-use super::markup::{self, Markup};
+use std::collections::HashSet;
+use std::ops::Range;
+
+use super::source::{Edits, Traced};
 use super::urls::{self, Verdict};
-use super::{Allows, Edited, REDACTED, strip_prefix_in_any_case};
+use super::{Cleaner, MASK, REDACTED, characters};
 
 const CLOSING_KEYWORDS: [&str; 9] =
     ["close", "closes", "closed", "fix", "fixes", "fixed", "resolve", "resolves", "resolved"];
 /// It looks like `@`, but is no mention to GitHub, or to the bots that search a comment's source.
 const FULLWIDTH_AT: &str = "\u{ff20}";
 
-/// What is known of the characters since the last space.
+/// What a run of words is part of.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Setting {
+    Prose,
+    /// A link or `<code>`, in which a mention does nothing.
+    Sheltered,
+    /// A URL or a diagram, within which a closing keyword does nothing either.
+    Url,
+}
+
+/// All that is shown except code, in runs that no element starts or ends within.
 #[derive(Default)]
-struct Word {
-    is_url: bool,
-    /// Whether GitHub might end a link or an entity inside the word, so that a later `@` is a
-    /// mention and not part of an address.
-    may_split: bool,
+pub struct Shown {
+    words: Traced,
+    runs: Vec<(Range<usize>, Setting)>,
+    seams: HashSet<usize>,
+    count: usize,
 }
 
-pub fn edit(edited: &mut Edited, stretch: Stretch, allows: &Allows) {
-    let text = edited.source;
-    let mut word = Word::default();
-    let mut at = stretch.range.start;
-    while let Some(c) = text.get(at..stretch.range.end).and_then(|rest| rest.chars().next()) {
-        let (before, rest) = text.split_at(at);
-        let previous = before.chars().next_back();
-        let mut length = c.len_utf8();
-        if let Some((verdict, judged)) = urls::judge(rest, previous, allows) {
-            length = judged;
-            match verdict {
-                Verdict::Keep => {}
-                Verdict::Close => edited.replace(at + length..at + length, "/"),
-                Verdict::Redact => edited.replace(at..at + length, REDACTED),
+impl Shown {
+    pub fn push(&mut self, run: Traced, setting: Setting) {
+        let start = self.words.text.len();
+        self.count += usize::from(!run.text.trim().is_empty());
+        self.words.append(run);
+        self.runs.push((start..self.words.text.len(), setting));
+    }
+
+    pub fn push_code(&mut self) {
+        self.count += 1;
+        self.interrupt();
+    }
+
+    /// Marks a place at which GitHub or a browser may join two runs, as by dropping a tag.
+    pub fn push_seam(&mut self) {
+        self.seams.insert(self.words.text.len());
+    }
+
+    /// Keeps what follows from being read as one phrase with what came before.
+    pub fn interrupt(&mut self) {
+        self.words.push("|", None);
+    }
+
+    /// How many runs and pieces of code so far are more than white space.
+    pub fn count(&self) -> usize {
+        self.count
+    }
+}
+
+pub fn judge(Shown { words, runs, seams, .. }: &Shown, cleaner: &Cleaner, edits: &mut Edits) {
+    // Entities can spell what was already removed from the source.
+    characters::hidden(&words.text).into_iter().for_each(|it| edits.replace(words.place(it), ""));
+    for (at, secret) in cleaner.secrets.iter().flat_map(|it| words.text.match_indices(it)) {
+        edits.replace(words.place(at..at + secret.len()), MASK);
+    }
+    for (run, setting) in runs {
+        let mut at = run.start;
+        while let Some(c) = words.text[at..run.end].chars().next() {
+            let (before, rest) = (&words.text[run.start..at], &words.text[at..run.end]);
+            let previous = before.chars().next_back();
+            let mut length = c.len_utf8();
+            let next = at + length;
+            let end = if seams.contains(&next) {
+                words.text.ceil_char_boundary(next + 1)
+            } else {
+                run.end
+            };
+            let after = &words.text[next..end];
+            if let Some((verdict, judged)) = urls::judge(rest, previous, &cleaner.allows) {
+                length = judged;
+                match verdict {
+                    Verdict::Redact => edits.replace(words.place(at..at + length), REDACTED),
+                    Verdict::Close if *setting != Setting::Sheltered => {
+                        edits.replace(words.after(at + length), "/");
+                    }
+                    _ => {}
+                }
+            } else if c == '@' && *setting == Setting::Prose && is_mention(before, after) {
+                edits.replace(words.place(at..at + 1), FULLWIDTH_AT);
+            } else if !previous.is_some_and(|c| c.is_ascii_alphanumeric())
+                && let Some(length) = closing_keyword(&words.text[at..])
+                && (*setting != Setting::Url || at + length == run.end)
+            {
+                // The reference still links, but no longer follows the keyword.
+                edits.replace(words.after(at + length), " issue");
             }
-            word.is_url = !matches!(verdict, Verdict::Redact);
-        } else if c == '@' && rest[1..].starts_with(|c: char| c.is_ascii_alphanumeric()) {
-            let is_address = previous.is_some_and(|c| c.is_ascii_alphanumeric()) && !word.may_split;
-            if word.is_url || !is_address {
-                edited.replace(at..at + 1, if word.is_url { "%40" } else { FULLWIDTH_AT });
-            }
-        } else if !previous.is_some_and(|c| c.is_ascii_alphanumeric())
-            && let Some(offset) = closed_issue(rest)
-        {
-            // The reference still links, but no longer follows the keyword.
-            edited.replace(at + offset..at + offset, " issue");
-        } else if let Some(markup) = stretch.markup {
-            escape(edited, markup, at);
+            at += length;
         }
-        if c.is_ascii_whitespace() {
-            word = Word::default();
-        }
-        word.may_split |= "@#&".contains(c);
-        at += length;
     }
 }
 
-fn escape(edited: &mut Edited, markup: Markup, at: usize) {
-    let (before, rest) = edited.source.split_at(at);
-    match rest.as_bytes() {
-        // These two become entities, since a backslash escapes nothing in raw HTML.
-        [b'<', ..] if markup.opens_tag(before, &rest[1..]) => {
-            edited.replace(at - escaping(before)..at + 1, "&lt;");
-        }
-        [b'&', ..] if markup::is_disguise(&rest[1..]) => {
-            edited.replace(at - escaping(before)..at + 1, "&amp;");
-        }
-        [b']', b'(', ..] if !markup::is_plain_destination(&rest[2..]) => {
-            edited.replace(at + 1..at + 1, "\\");
-        }
-        [b']', b':', ..]
-            if label(before).is_some_and(|label| markup::defines(label, &rest[2..])) =>
-        {
-            edited.replace(at + 1..at + 1, "\\");
-        }
-        _ => {}
-    }
-}
-
-/// 1 if a backslash escapes what follows `before`, else 0.
-fn escaping(before: &str) -> usize {
-    (before.len() - before.trim_end_matches('\\').len()) % 2
-}
-
-/// The label that `before` ends in, if its `[` starts a line.
-fn label(before: &str) -> Option<&str> {
-    if escaping(before) == 1 {
-        return None;
-    }
-    let (at, bracket) =
-        before.rmatch_indices(['[', ']']).find(|(at, _)| escaping(&before[..*at]) == 0)?;
-    (bracket == "[" && markup::starts_line(&before[..at])).then(|| &before[at + 1..])
+/// Whether an `@` between these names a user or a team.
+fn is_mention(before: &str, after: &str) -> bool {
+    let is_alphanumeric = |c: char| c.is_ascii_alphanumeric();
+    // GitHub makes a link of an issue's number first, and what follows then starts a new run.
+    let without_number = before.trim_end_matches(|c: char| c.is_ascii_digit());
+    let ends_reference = ["#", "GH-", "gh-"].iter().any(|it| without_number.ends_with(it));
+    let in_word = before.trim_end_matches('_').ends_with(is_alphanumeric) && !ends_reference;
+    let beyond = after.trim_start_matches(|c| is_alphanumeric(c) || c == '-' || c == '_');
+    let is_domain = beyond.strip_prefix('.').is_some_and(|rest| rest.starts_with(is_alphanumeric));
+    after.starts_with(is_alphanumeric) && !in_word && !is_domain
 }
 
 /// The length of the closing keyword that starts `text`, if a reference to an issue follows it.
-fn closed_issue(text: &str) -> Option<usize> {
-    let rest = text.trim_start_matches(|c: char| c.is_ascii_alphanumeric());
-    let keyword = &text[..text.len() - rest.len()];
-    CLOSING_KEYWORDS.iter().find(|known| keyword.eq_ignore_ascii_case(known))?;
+fn closing_keyword(text: &str) -> Option<usize> {
+    let starts = |keyword: &&&str| super::strip_prefix_in_any_case(text, keyword).is_some();
+    let length = CLOSING_KEYWORDS.iter().filter(starts).map(|keyword| keyword.len()).max()?;
+    let rest = &text[length..];
+    let next = rest.trim_start_matches(|c: char| c.is_whitespace() || ":*_~[<>\\".contains(c));
+    (next.len() < rest.len() || next.starts_with('#')).then_some(())?;
 
-    let is_gap = |c: char| c.is_whitespace() || ":*_~[<>\\".contains(c);
-    let mut next = rest.trim_start_matches(is_gap);
-    while let Some(after) = ["&nbsp;", "b>", "i>", "em>", "strong>", "kbd>", "br>"]
-        .iter()
-        .find_map(|markup| strip_prefix_in_any_case(next.trim_start_matches('/'), markup))
-    {
-        next = after.trim_start_matches(is_gap);
-    }
     // This is room for the longest reference: a URL with an owner's and a repository's name.
     let next = &next[..next.floor_char_boundary(256)];
-    let path =
-        next.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || "._-/:\\".contains(c));
+    let path = next.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || "._-/:".contains(c));
     let name = next[..next.len() - path.len()].to_ascii_lowercase();
     let numbered =
         |text: Option<&str>| text.is_some_and(|n| n.starts_with(|c: char| c.is_ascii_digit()));
     let refers = numbered(path.strip_prefix('#'))
         || numbered(name.strip_prefix("gh-"))
         || ["/issues/", "/pull/"].iter().any(|kind| numbered(name.split(kind).nth(1)));
-    refers.then_some(keyword.len())
+    refers.then_some(length)
 }

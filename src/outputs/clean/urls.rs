@@ -1,4 +1,6 @@
-//! URLs in running text, which GitHub links without being asked.
+//! Where a link leads, and URLs in running text, which GitHub links without being asked.
+
+use url::Url;
 
 use super::{Allows, strip_prefix_in_any_case};
 
@@ -14,8 +16,37 @@ pub enum Verdict {
     Redact,
 }
 
-pub fn is_web(text: &str) -> bool {
-    after_scheme(text, &["https://", "http://"]).is_some()
+/// Whether a link or an image may have this destination.
+pub fn is_allowed(destination: &str, allows: &Allows) -> bool {
+    // A browser reads a backslash as a slash, unless the Markdown parser has encoded it.
+    [destination, &destination.replace('\\', "%5C")].iter().all(|destination| {
+        // A relative link may stay in the repository. It is tried in two, since it could leave one
+        // and then name it.
+        ["/a/b/", "/c/d/"].iter().all(|repository| {
+            let page = Url::parse(&format!("https://github.com{repository}issues/1"));
+            let absolute = Url::parse(destination);
+            let is_relative = absolute.is_err();
+            absolute.or_else(|_| page?.join(destination)).is_ok_and(|url| {
+                let is_own =
+                    url.host_str() == Some("github.com") && url.path().starts_with(repository);
+                (is_relative && is_own) || leads_to_allowed(&url, allows)
+            })
+        })
+    })
+}
+
+fn leads_to_allowed(url: &Url, allows: &Allows) -> bool {
+    match url.scheme() {
+        "http" | "https" | "ftp" => {
+            url.username().is_empty()
+                && url.password().is_none()
+                && url.host_str().is_some_and(allows)
+        }
+        // A query would fill in the message.
+        "mailto" | "xmpp" => url.query().is_none(),
+        // A path in code, such as `std::vec::Vec`, leads nowhere.
+        _ => url.path().starts_with(':') && !url.as_str().contains(['/', '%', '?', '@']),
+    }
 }
 
 /// Judges the URL that starts `text`, if one does, and gives the length of what was judged: up to

@@ -1,7 +1,6 @@
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
-use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
 use super::super::clean::Cleaner;
 use super::SECRET;
@@ -29,13 +28,18 @@ fn ordinary_text_and_code_are_unchanged() {
         "```html\n<!-- a --> <img src=\"https://evil.test\"> @a fixes #1 &#64;\n-\n\t> b\n|-|\n```\n`@c`",
         "1. Run:\n\n   ~~~\n   curl https://evil.test\n   ~~~\n\nOr:\n\n    @decorator\n",
         "Use `Vec<T>`, ``a ` @b`` and `x | @y\nz`.\n\n| `@a` | b |\n|:--|--|\n| `<c \\| d>` | e<br>f |\n",
+        "team+ci@example.org, build_@example.org, équipé@example.org, <a@b.test>, [c](mailto:c@d.test)",
+        "Lines\r\nfrom <b\r\nid=a>Windows</b>\r\n",
+        "[a](docs/a.md), table[i](x), [`Vec`](std::vec::Vec), https://ok.test/@a, [@a](https://ok.test)",
+        "A note[^1], and $a<b$.\n\n[^1]: The note.\n\n> [!NOTE]\n> ~~Old~~ <sub>2</sub> <kbd>C</kbd>",
+        "<p align=\"center\"><a href=\"https://ok.test\"><img src=\"logo.png\" width=9></a></p>",
         "<details>\n<summary>Log</summary>\n\n```\n<a>\n```\n\n</details>\n",
     ];
     assert_cleans(&texts.map(|text| (text, text)));
 }
 
 #[test]
-fn a_line_that_parsers_may_dispute_spoils_no_later_code() {
+fn an_odd_line_spoils_no_later_code() {
     for line in ["|a|b|\n|-|-|\n| - | - |", "* * *", "...", "In\n2024.", "- [ ]", "- a\n\t> note"] {
         let text = format!("{line}\n\n```\nVec<T> https://evil.test @me\n```\n\n`@me`");
         assert_cleans(&[(&text, &text)]);
@@ -46,6 +50,9 @@ fn a_line_that_parsers_may_dispute_spoils_no_later_code() {
 fn links_that_lead_elsewhere_are_redacted() {
     assert_cleans(&[
         ("[a *b*](https://evil.test/x 'y').", "a *b* (redacted)."),
+        ("![r]\n\n[r]: <//evil.test>", "r (redacted)\n\n"),
+        ("![a](//evil.test/( )", "![a]\\(//evil.test/( )"),
+        ("![r]\n\n[r]: //evil.test/(", "![r]\n\n[r]\\: //evil.test/("),
         ("![](//evil.test/x)", "(redacted)"),
         ("[![a](https://evil.test)](https://ok.test)", "[a (redacted)](https://ok.test)"),
         ("[a][r] ![r]\n\n[r]: <https://evil.test>", "a (redacted) r (redacted)\n\n"),
@@ -59,8 +66,10 @@ fn links_that_lead_elsewhere_are_redacted() {
         ("https://ok.test)。evil。test", "https://ok.test/)。evil。test"),
         ("https://ok.test/?to=https://evil.test", "https://ok.test/?to=(redacted)"),
         ("<img src=\"https://evil.test\">", "&lt;img src=\"(redacted)\">"),
-        ("<a href=//evil.test>a</a>", "&lt;a href=//evil.test>a&lt;/a>"),
-        ("table[i](x) ![a](/b/c)", "table[i]\\(x) ![a]\\(/b/c)"),
+        ("<a href=//evil.test>a</a>", "&lt;a href=//evil.test>a</a>"),
+        ("![a](/b/c) [d](../../e/f)", "a (redacted) d (redacted)"),
+        ("[a](mailto:a@b.test?body=c)", "a (redacted)"),
+        ("www.[^a]@evil\n\n[^a]: b", "www\\.[^a]＠evil\n\n[^a]: b"),
         (
             "```mermaid\nclick a \"https://evil.test\"\n```",
             "```mermaid\nclick a \"(redacted)\"\n```",
@@ -71,11 +80,11 @@ fn links_that_lead_elsewhere_are_redacted() {
 #[test]
 fn mentions_and_closing_keywords_do_nothing() {
     assert_cleans(&[
-        ("@a, _@b/c_ \\@d #1@e", "＠a, _＠b/c_ \\＠d #1＠e"),
-        ("&#64;a &commat;b @&#99;", "&amp;#64;a &amp;commat;b @&amp;#99;"),
-        ("<details>&#64a `@b`", "<details>&amp;#64a `＠b`"),
+        ("@a, _@b/c_ \\@d #1@e", "＠a, _＠b/c_ ＠d #1＠e"),
+        ("&#64;a &commat;b @&#99;", "＠a ＠b ＠&#99;"),
+        ("<details>&#64a `@b`", "<details>＠a `＠b`"),
         ("@<!-- -->a @\u{200b}b", "＠a ＠b"),
-        ("https://ok.test/@a", "https://ok.test/%40a"),
+        ("a @</b>c", "a ＠</b>c"),
         ("Fixes #1, CLOSES: a/b#2", "Fixes issue #1, CLOSES issue: a/b#2"),
         ("**resolved** GH-3, fix\n\\#4", "**resolved issue** GH-3, fix issue\n\\#4"),
         ("fix https://ok.test/a/b/issues/5", "fix issue https://ok.test/a/b/issues/5"),
@@ -89,19 +98,21 @@ fn nothing_stays_hidden() {
     assert_cleans(&[
         ("a<!-- b -->c\n\n<!--\n\nd\n-->e", "ac\n\ne"),
         ("<!-- never closed", "&lt;!-- never closed"),
-        ("<p hidden>a</p> <?b?> \\<c>", "&lt;p hidden>a&lt;/p> &lt;?b?> &lt;c>"),
-        ("<details ontoggle=a>", "&lt;details ontoggle=a>"),
+        ("<p hidden>a</p> <?b?> \\<c>", "<p>a</p> &lt;?b?> \\&lt;c>"),
+        ("<details ontoggle=a>", "<details>"),
+        ("a <!-- b\r\nc --> d Vec<T>", "a  d Vec&lt;T>"),
         ("a\n\n[//]: # (b)", "a\n\n"),
-        ("[^1]: never referred to", "[^1]\\: never referred to"),
-        ("a\0\u{1b}\u{202e}\u{e0041}\u{feff}\u{200d}b\r\n`\u{7}`", "ab\n``"),
-        ("é\u{fe00}\u{fe01}\u{fe02}\u{fe03} &zwj;", "é\u{fe00}\u{fe01} &amp;zwj;"),
+        ("[^1]: never referred to", "\\[^1]: never referred to"),
+        ("a\0\u{1b}\u{202e}\u{e0041}\u{feff}\u{200d}b\r\n`\u{7}`", "ab\r\n``"),
+        ("# a\rb\r\rc", "# a\nb\n\nc"),
+        ("é\u{fe00}\u{fe01}\u{fe02}\u{fe03} &zwj;", "é\u{fe00}\u{fe01} "),
         ("`ghp_0123456789` a ghp\\_0123456789 ghp_01<!---->234\u{200b}56789", "`***` a *** ***"),
     ]);
 }
 
 /// Each of these was rendered with GitHub's parser, cmark-gfm, which shows the mention as text.
 #[test]
-fn what_only_our_parser_takes_for_code_is_cleaned() {
+fn what_github_does_not_take_for_code_is_cleaned() {
     for text in [
         "https://ok.test/`a @b`",
         &format!("a {0} @b {0}", "`".repeat(81)),
@@ -135,27 +146,16 @@ proptest! {
         prop_assert_eq!(cleaner.title(&title), Some(title));
         let once = cleaner.markdown(&text).unwrap();
         prop_assert_eq!(&cleaner.markdown(&once).unwrap(), &once);
-        prop_assert!(!once.contains(SECRET) && !once.contains(['\r', '\u{202e}']), "{}", once);
+        prop_assert!(!once.contains(SECRET) && !once.contains('\u{202e}'), "{}", once);
 
-        let mut in_code = false;
-        for event in pulldown_cmark::TextMergeStream::new(Parser::new_ext(&once, Options::ENABLE_TABLES)) {
-            match event {
-                Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) => {
-                    let host = url::Url::parse(&dest_url).ok().and_then(|url| url.host_str().map(str::to_owned));
-                    prop_assert!(host.is_none_or(|host| !host.contains("evil")), "{}", once);
-                    prop_assert!(!dest_url.starts_with('/'), "{}", once);
-                }
-                Event::Html(html) | Event::InlineHtml(html) => {
-                    prop_assert!(!["<!", "<div", "<img"].iter().any(|tag| html.contains(tag)), "{}", once);
-                }
-                Event::Start(Tag::CodeBlock(_)) => in_code = true,
-                Event::End(TagEnd::CodeBlock) => in_code = false,
-                Event::Text(text) if !in_code => {
-                    let live = [" @a", " fixes #1", "https://evil"];
-                    prop_assert!(!live.iter().any(|live| format!(" {text}").contains(live)), "{}", once);
-                }
-                _ => {}
-            }
+        // e2e/cleaning does this with GitHub's own parser, and a browser's.
+        let mut options = comrak::Options::default();
+        let github = &mut options.extension;
+        (github.autolink, github.footnotes, github.table) = (true, true, true);
+        options.render.r#unsafe = true;
+        let html = comrak::markdown_to_html(&once, &options);
+        for live in ["<!--", "=\"https://evil", "=\"//evil", "<p>@a ", "<p>fixes #1"] {
+            prop_assert!(!html.contains(live), "{}", once);
         }
     }
 }
