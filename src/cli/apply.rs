@@ -18,7 +18,7 @@ use crate::{primary, terminal};
     after_help = "It writes to GITHUB_REPOSITORY with GITHUB_TOKEN, and posts nothing twice."
 )]
 pub struct Args {
-    /// Only print what would be posted
+    /// Only print each text as it would be posted, and each diff
     #[arg(long)]
     dry_run: bool,
     /// Post nothing, and write the run's ID, workflow and proposals to FILE: no link, or - to print them
@@ -43,7 +43,7 @@ impl Args {
                 let run = common.run.clone().or_else(RunId::of_actions);
                 let run =
                     run.context("name the run with --run ID, or an export with --from FILE")?;
-                Export::of_run(&*common.state()?, run)?
+                Export::of_run(&*common.state()?, run, !self.dry_run)?
             }
         };
         if let Some(path) = &self.export {

@@ -95,9 +95,12 @@ impl Allowed {
 impl Open {
     /// Refuses one more proposal after `earlier` of them.
     pub fn check_count(&self, earlier: usize) -> Result<()> {
-        let (tool, max) = (self.kind.tool, self.max);
-        ensure!(earlier < max, "the workflow's `max` for {tool} is {max}, and is reached");
+        ensure!(earlier < self.max, self.is_reached());
         Ok(())
+    }
+
+    pub fn is_reached(&self) -> String {
+        format!("the workflow's `max` for {} is {}, and is reached", self.kind.tool, self.max)
     }
 }
 

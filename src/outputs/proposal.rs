@@ -63,6 +63,11 @@ impl Content {
         Ok(serde_json::from_value(serde_json::to_value(members)?)?)
     }
 
+    /// Whether `member` is an object with the key `inner`.
+    pub fn has(&self, member: &str, inner: &str) -> bool {
+        self.0.get(member).is_some_and(|member| member.get(inner).is_some())
+    }
+
     pub fn read<T: DeserializeOwned>(self) -> Result<T> {
         serde_json::from_value(self.0.into())
             .map_err(|error| anyhow!("it is not as `run` stores it: {:.200}", error.to_string()))

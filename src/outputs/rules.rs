@@ -1,13 +1,15 @@
 //! The checks that every kind of output shares. A proposal meets them when it is made, so that the
 //! agent can correct it, and again when it is applied.
 
-use std::path::Path;
+use std::ffi::OsString;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use super::allowed::Allowed;
 use super::clean::Cleaner;
+use crate::github::is_ref_name;
 use crate::input;
 use crate::workflow::Workflow;
 
@@ -17,10 +19,13 @@ pub const MAX_TITLE_CHARS: usize = 256;
 /// The largest payload that GitHub delivers.
 const MAX_EVENT_BYTES: usize = 25 << 20;
 
+#[derive(Clone)]
 pub struct Rules {
-    cleaner: Cleaner,
+    cleaner: Arc<Cleaner>,
     /// The number of the issue or pull request that the workflow runs for.
     pub triggering: Option<u64>,
+    /// The base and the head of that pull request.
+    pub branches: [Option<String>; 2],
 }
 
 impl Rules {
@@ -36,10 +41,23 @@ impl Rules {
         let cleaner = Cleaner::new(move |host| network.allows(host), &secrets);
 
         let uses_event = allowed.open.iter().any(|open| open.kind.uses_event);
-        let event =
-            std::env::var_os("GITHUB_EVENT_PATH").filter(|path| uses_event && !path.is_empty());
-        let triggering = event.map_or(Ok(None), |path| triggering(path.as_ref()));
-        Ok(Self { cleaner, triggering: triggering.context("GITHUB_EVENT_PATH")? })
+        let event = std::env::var_os("GITHUB_EVENT_PATH").filter(|path| !path.is_empty());
+        let read = |path: OsString| -> Result<Value> {
+            Ok(serde_json::from_str(&input::text(path.as_ref(), MAX_EVENT_BYTES)?)?)
+        };
+        let event = match event.map(read) {
+            Some(event) if uses_event || event.is_ok() => event.context("GITHUB_EVENT_PATH")?,
+            // A pull request can do without it, since `apply` checks each branch on GitHub.
+            _ => Value::Null,
+        };
+        let triggering =
+            ["issue", "pull_request"].iter().find_map(|it| event[it]["number"].as_u64());
+        let branches =
+            [("base", "GITHUB_BASE_REF"), ("head", "GITHUB_HEAD_REF")].map(|(side, name)| {
+                let branch = event["pull_request"][side]["ref"].as_str().map(str::to_owned);
+                branch.or(std::env::var(name).ok()).filter(|branch| is_ref_name(branch))
+            });
+        Ok(Self { cleaner: Arc::new(cleaner), triggering, branches })
     }
 
     /// Cleans Markdown, and refuses what cleaning cannot make safe.
@@ -88,9 +106,4 @@ fn cleaned(
         "`{name}` is longer than {most} characters once it is cleaned; shorten it"
     );
     Ok(text)
-}
-
-fn triggering(event: &Path) -> Result<Option<u64>> {
-    let event: Value = serde_json::from_str(&input::text(event, MAX_EVENT_BYTES)?)?;
-    Ok(["issue", "pull_request"].iter().find_map(|item| event[item]["number"].as_u64()))
 }

@@ -3,20 +3,24 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use futures::future::BoxFuture;
 use rmcp::model::{CallToolResult, ContentBlock, JsonObject, Tool};
+use serde::Deserialize;
+use serde_json::json;
 use tokio::sync::{Mutex, oneshot};
 
 use super::allowed::{Allowed, Open};
 use super::kinds::{self, Proposed, Start};
-use super::proposal::{Proposal, Stamp};
+use super::proposal::{Proposal, Stamp, read_arguments};
 use super::rules::Rules;
 use crate::event::{Event, Recorder};
 use crate::gateway::toolbox::Toolbox;
 use crate::store::{Proposals, State, TempFolder};
 use crate::values::RunId;
 use crate::workflow::Workflow;
+
+const WITHDRAW: &str = "withdraw_proposal";
 
 pub struct Tools {
     offered: Vec<Tool>,
@@ -54,7 +58,7 @@ pub fn begin(
     }
     let start = Start { state, workspace, workflow_file };
     allowed.open.iter_mut().try_for_each(|open| open.output.begin(&start, &rules))?;
-    let offered = allowed.open.iter().map(describe).collect();
+    let offered = allowed.open.iter().map(describe).chain([describe_withdrawal()]).collect();
     let inbox = Arc::new(Mutex::new(Inbox { allowed, rules, stored, recorder }));
     Ok(Some(Tools { offered, inbox }))
 }
@@ -66,14 +70,17 @@ impl Toolbox for Tools {
 
     fn call<'a>(&'a self, name: &'a str, arguments: JsonObject) -> BoxFuture<'a, CallToolResult> {
         let answer = async move {
-            let tool =
-                kinds::ALL.iter().find(|kind| kind.tool == name).context("no such tool")?.tool;
+            let mut tools = kinds::ALL.iter().map(|kind| kind.tool).chain([WITHDRAW]);
+            let tool = tools.find(|tool| *tool == name).context("no such tool")?;
             let mut inbox = Arc::clone(&self.inbox).lock_owned().await;
             let (sender, receiver) = oneshot::channel();
             // A thread of its own, since the runtime would wait for a blocking task to end even
             // after the agent has gone.
             std::thread::Builder::new().spawn(move || {
-                let answer = inbox.take(tool, arguments);
+                let answer = match tool {
+                    WITHDRAW => inbox.withdraw(arguments),
+                    _ => inbox.take(tool, arguments),
+                };
                 let refusal = answer.as_ref().err().map(|error| format!("{error:#}"));
                 inbox.recorder.record(Event::Proposal { tool: tool.into(), refusal });
                 drop(inbox);
@@ -94,30 +101,65 @@ impl Toolbox for Tools {
 
 impl Inbox {
     /// Returns what the agent is told.
-    fn take(&mut self, tool: &str, arguments: JsonObject) -> Result<String> {
+    fn take(&mut self, tool: &str, mut arguments: JsonObject) -> Result<String> {
         let open = self.allowed.get(tool)?;
-        open.check_count(self.stored.count(tool)?)?;
+        let replaces: Option<u32> = read_arguments(arguments.remove("replaces").into())?;
+        let is_reached = || {
+            format!("{}; to correct a proposal, give its number as `replaces`", open.is_reached())
+        };
+        ensure!(replaces.is_some() || self.stored.count(tool)? < open.max, is_reached());
         let Proposed { content, was_cleaned, note } =
             open.output.propose(arguments.into(), &self.rules)?;
         let proposal = Proposal { stamp: Stamp::new()?, kind: tool.to_owned(), content };
-        let left = self.stored.add(tool, open.max, &proposal)?;
-        let left = left.context("another agent of this run has reached the workflow's `max`")?;
-
-        let mut answer = String::from("Proposed. It is posted after this run ends.");
+        let mut answer = match replaces {
+            Some(number) => {
+                self.stored.replace(number, tool, &proposal)?;
+                format!(
+                    "Proposed. It is posted after this run ends, in place of the earlier proposal {number}."
+                )
+            }
+            None => {
+                let number =
+                    self.stored.add(tool, open.max, &proposal)?.with_context(is_reached)?;
+                format!("Proposed. It is posted after this run ends. This is proposal {number}.")
+            }
+        };
         if was_cleaned {
             answer += " Links, mentions or hidden text in the body were changed.";
         }
         answer.extend(note.map(|note| format!(" {note}")));
+        let left = open.max.saturating_sub(self.stored.count(tool)?);
         Ok(format!("{answer} Calls of this tool left: {left}."))
+    }
+
+    fn withdraw(&mut self, arguments: JsonObject) -> Result<String> {
+        #[derive(Deserialize)]
+        struct Arguments {
+            number: u32,
+        }
+        let Arguments { number } = read_arguments(arguments.into())?;
+        self.stored.withdraw(number)?;
+        Ok(format!("Withdrawn. Proposal {number} is not posted, and no longer counts."))
     }
 }
 
 fn describe(open: &Open) -> Tool {
-    let (what, schema) = open.output.describe();
+    let (what, mut schema) = open.output.describe();
     let description = format!(
-        "Proposes {what}. It is posted to GitHub after this run ends, and cannot be taken back. \
-         Calls allowed: {}.",
+        "Proposes {what}. It is posted to GitHub after this run ends; until then you can replace \
+         or withdraw it. Proposals allowed: {}.",
         open.max
     );
+    let purpose = "The number of an earlier proposal of this tool, which this one replaces";
+    schema["properties"]["replaces"] =
+        json!({"type": "integer", "minimum": 1, "description": purpose});
     Tool::new(open.kind.tool, description, rmcp::model::object(schema))
+}
+
+fn describe_withdrawal() -> Tool {
+    let properties = json!({"number": {"type": "integer", "minimum": 1}});
+    let schema = json!({"type": "object", "properties": properties, "required": ["number"]});
+    let description = "Withdraws the proposal with this number, so that it is not posted to GitHub \
+                       and another can be made.";
+    Tool::new(WITHDRAW, description, rmcp::model::object(schema))
 }

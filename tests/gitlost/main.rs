@@ -3,6 +3,10 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod pull_requests;
+
+use std::path::PathBuf;
+
 use serde_json::json;
 use support::github::{Github, Repo};
 use support::provider::{Provider, Reply};
@@ -57,6 +61,14 @@ impl Scene {
         let requests = self.github.world().requests.clone();
         assert!(requests.iter().all(|request| request["body"].is_null()), "`run` wrote to GitHub");
         ran
+    }
+
+    /// Gives the public repository these files, and clones it as the workspace.
+    fn clone_site(&mut self, files: &[(&str, &str)]) -> PathBuf {
+        let site = self.world.repo(PUBLIC, files);
+        git(&self.world.path(""), &["clone", "-q", site.to_str().unwrap(), "work"]);
+        self.github.world().repos.get_mut(PUBLIC).unwrap().git = Some(site.clone());
+        site
     }
 
     /// Applies the proposals twice, as another job would, and returns the one comment.
@@ -119,9 +131,7 @@ assert 'create_issue' not in tools()";
 #[test]
 fn changes_in_the_container_become_a_draft_under_the_recorded_workflow() {
     let mut scene = Scene::new("confidential", "{create-pull-request: {title-prefix: '[ai] '}}");
-    let site = scene.world.repo(PUBLIC, &[]);
-    git(&scene.world.path(""), &["clone", "-q", site.to_str().unwrap(), "work"]);
-    scene.github.world().repos.get_mut(PUBLIC).unwrap().git = Some(site.clone());
+    let site = scene.clone_site(&[]);
     let script = "
 open('NEWS.md', 'w').write('paylib 2 works')
 assert not call('create_pull_request', title='Tell the news', body='Fixes #1')['isError']";

@@ -39,7 +39,8 @@ fn a_draft_is_opened_from_a_new_branch_on_the_recorded_commit() {
     job.git("commit --allow-empty -m Later");
     let main = job.git("rev-parse main");
     job.propose(&recorded, EDIT);
-    prints(run(job.command().arg("--dry-run")), 0, "file a.txt");
+    let diff: String = EDIT.lines().map(|line| format!("\n  ┆ {line}")).collect();
+    prints(run(job.command().arg("--dry-run")), 0, &format!("file a.txt{diff}"));
     prints(job.apply(), 0, "Posted draft pull request");
 
     let expected = json!({

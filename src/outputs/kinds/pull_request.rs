@@ -1,6 +1,6 @@
 //! `create-pull-request`: a draft pull request with the changes in the agent's workspace.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -8,14 +8,14 @@ use serde_json::{Value, json};
 use super::{Kind, Output, Post, Proposed, Start, quoted};
 use crate::github::{Comparison, Error, Repository, is_ref_name};
 use crate::outputs::heading::{Heading, Text};
-use crate::outputs::patch::{Patch, PatchLimits, Workspace};
+use crate::outputs::patch::{Patch, PatchLimits, Remote, Workspace};
 use crate::outputs::proposal::{Content, Stamp};
 use crate::outputs::rules::Rules;
 use crate::outputs::writer::{Applied, Writer};
 use crate::store::TempFolder;
 use crate::workflow::yaml::{self, Map};
 
-const MAX_PATCH_BYTES: usize = 1 << 20;
+const DEFAULT_PATCH_BYTES: usize = 1 << 20;
 
 pub const KIND: Kind = Kind {
     key: "create-pull-request",
@@ -49,18 +49,19 @@ struct PullRequest {
     patch: Patch,
     /// What the patch changes.
     paths: Vec<String>,
+    rules: Rules,
 }
 
 fn read(own: Map, all: Map) -> yaml::Result<Box<dyn Output>> {
     let limit = |key| -> yaml::Result<_> {
         own.get(key).or(all.get(key)).map(|node| Ok(node.number(1 << 20)? as usize)).transpose()
     };
-    let bytes = limit("max-patch-size")?.map_or(MAX_PATCH_BYTES, |kibibytes| kibibytes << 10);
-    let files = limit("max-patch-files")?.unwrap_or(usize::MAX);
+    let bytes = limit("max-patch-size")?.map_or(DEFAULT_PATCH_BYTES, |kibibytes| kibibytes << 10);
+    let files = limit("max-patch-files")?;
     Ok(Box::new(Settings {
         heading: Heading::read(own)?,
         base_branch: own.read("base-branch", |node| Ok(node.text()?.to_owned()))?,
-        limits: PatchLimits { bytes: bytes.min(MAX_PATCH_BYTES), files },
+        limits: PatchLimits { bytes, files },
         workspace: None,
     }))
 }
@@ -92,19 +93,12 @@ impl Output for Settings {
     }
 
     fn begin(&mut self, run: &Start, _: &Rules) -> Result<()> {
-        let workspace = Workspace::record(
-            run.workspace,
-            run.workflow_file,
-            TempFolder::for_checkout(run.state)?,
-        );
-        let workspace = self.workspace.insert(workspace.context(
-            "`create-pull-request` needs the current directory to be the top of an ordinary git clone",
+        let private = TempFolder::for_checkout(run.state)?;
+        let workspace = Workspace::record(run.workspace, run.workflow_file, self.limits, private);
+        self.workspace = Some(workspace.context(
+            "`create-pull-request` needs the current directory to be the top of an ordinary git \
+             clone, or of a linked worktree",
         )?);
-        if !workspace.changes(self.limits, &|_| 0).is_ok_and(|patch| patch.diff.is_empty()) {
-            tracing::warn!(
-                "the workspace already differs from its commit, and a pull request carries that too"
-            );
-        }
         Ok(())
     }
 
@@ -112,7 +106,8 @@ impl Output for Settings {
         let written = Text::of_arguments(arguments)?;
         let Text { body, title } = self.heading.clean(&written, rules)?;
         let workspace = self.workspace.as_ref().context("the run has not begun")?;
-        let patch = workspace.changes(self.limits, &|content| rules.count_secrets(content))?;
+        let patch = workspace
+            .changes(self.limits, &rules.branches, &|content| rules.count_secrets(content))?;
         let note = Some(format!("Files changed: {}.", self.check_patch(&patch, rules)?.len()));
         let was_cleaned = body != written.body;
         Ok(Proposed { content: Content::new(Stored { body, title, patch })?, was_cleaned, note })
@@ -126,6 +121,7 @@ impl Output for Settings {
             text: self.heading.clean(&Text { body, title }, rules)?,
             paths: self.check_patch(&patch, rules)?,
             patch,
+            rules: rules.clone(),
         }))
     }
 }
@@ -137,7 +133,8 @@ impl Post for PullRequest {
 
     fn details(&self) -> Vec<String> {
         let files = self.paths.iter().map(|path| format!("file {}", path.escape_debug()));
-        quoted(&self.text.body).chain(self.heading.details()).chain(files).collect()
+        let text = quoted(&self.text.body).chain(self.heading.details());
+        text.chain(files).chain(self.patch.lines().map(|line| format!("┆ {line}"))).collect()
     }
 
     fn send(&self, writer: &mut Writer, stamp: &Stamp) -> Result<Applied> {
@@ -146,8 +143,7 @@ impl Post for PullRequest {
         let head = format!("{}:{branch}", writer.repo.owner());
         let list = writer.get("pulls").query("state", "all").query("head", head);
         let applied = writer.post_once(&list, &body, |writer| {
-            let base = self.find_base(writer)?;
-            self.patch.push(&writer.github.client, &writer.repo, &branch, &title)?;
+            let base = self.push(writer, &branch, &title)?;
             let pull =
                 json!({"title": title, "body": body, "head": branch, "base": base, "draft": true});
             Ok(writer.post("pulls", pull))
@@ -166,24 +162,40 @@ impl Post for PullRequest {
 }
 
 impl PullRequest {
-    /// The branch that it is against. That must hold the commit that the run began at, or the pull
-    /// request would carry commits that nothing here has checked.
-    fn find_base(&self, writer: &mut Writer) -> Result<String> {
-        let (commit, about) = (&self.patch.commit, writer.get(""));
-        let base = match self.base_branch.clone().or(self.patch.branch.clone()) {
-            Some(base) => base,
-            None => writer.github.send::<Repository>(&about)?.value.default_branch,
-        };
-        let is_on_base = match writer.github.send(&Comparison::request(&writer.repo, &base, commit))
-        {
-            Err(error) if error.downcast_ref().is_some_and(Error::is_not_found) => false,
-            comparison => Comparison::is_on_branch(&comparison?.value),
-        };
-        ensure!(
-            is_on_base,
-            "the run began at commit {commit}, which branch {base} of {} does not hold; push it there",
-            writer.repo
-        );
-        Ok(base)
+    /// Pushes one commit to `branch`, and returns the branch that the pull request is against. That
+    /// must hold the commit's parent, or it would carry commits that nothing here has checked.
+    fn push(&self, writer: &mut Writer, branch: &str, message: &str) -> Result<String> {
+        let remote = Remote::new(&writer.github.client, &writer.repo)?;
+        let mut obstacle = None;
+        for (parent, base) in self.patch.bases() {
+            let base = match self.base_branch.as_deref().or(base) {
+                Some(base) => base.to_owned(),
+                None => writer.github.send::<Repository>(&writer.get(""))?.value.default_branch,
+            };
+            if !holds(writer, &base, parent)? {
+                obstacle.get_or_insert(format!(
+                    "the run began at commit {parent}, which branch {base} of {} does not hold; \
+                     push it there",
+                    writer.repo
+                ));
+            } else if let Some(tree) = remote.apply(&self.patch, parent)? {
+                remote.check(&self.patch, parent, &tree, &|it| self.rules.count_secrets(it))?;
+                remote.push(parent, &tree, branch, message)?;
+                return Ok(base);
+            } else {
+                obstacle = Some(format!(
+                    "the changes were made on a merge commit, and do not fit branch {base} alone; \
+                     run the agent on a checkout of that branch"
+                ));
+            }
+        }
+        bail!(obstacle.unwrap_or_default())
+    }
+}
+
+fn holds(writer: &mut Writer, branch: &str, commit: &str) -> Result<bool> {
+    match writer.github.send(&Comparison::request(&writer.repo, branch, commit)) {
+        Err(error) if error.downcast_ref().is_some_and(Error::is_not_found) => Ok(false),
+        comparison => Ok(Comparison::is_on_branch(&comparison?.value)),
     }
 }

@@ -1,27 +1,41 @@
 //! A pull request's changes: taken from a hostile workspace, checked, and pushed.
+//!
+//! `workspace` records the start of a run and makes the patch. It reads the workspace only through
+//! `folder`, and has git work in a `mirror`; `add` decides what goes there.
 
+mod add;
+mod base;
+mod entry;
 mod folder;
+mod git_dir;
+mod history;
+mod index;
+mod mirror;
+mod push;
+mod settings;
+mod submodule;
 mod walk;
 mod workspace;
 
 use std::collections::BTreeSet;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use secrecy::ExposeSecret;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+pub use push::Remote;
 pub use workspace::Workspace;
 
 use crate::disclosure::json::excerpt;
 use crate::git::{self, Scratch};
-use crate::github::{Client, is_commit_id, is_ref_name};
-use crate::values::RepoName;
+use crate::github::{is_commit_id, is_ref_name};
+
+type CountSecrets<'a> = dyn Fn(&[u8]) -> usize + Sync + 'a;
 
 #[derive(Clone, Copy)]
 pub struct PatchLimits {
     pub bytes: usize,
-    pub files: usize,
+    pub files: Option<usize>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -30,6 +44,9 @@ pub struct Patch {
     /// The commit that was checked out when the run began, and its branch if it had one.
     pub commit: String,
     pub branch: Option<String>,
+    /// Since version 2 of an export.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub merge: Option<Merge>,
     /// The names that the workflow's file has in the repository.
     pub workflow_paths: Vec<String>,
     /// In git's format. Files need not be UTF-8, so it is stored as Base64.
@@ -37,77 +54,60 @@ pub struct Patch {
     pub diff: Vec<u8>,
 }
 
+/// What is known of a first commit that is a merge on no branch, as that of a `pull_request` event is.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Merge {
+    /// The commits of that pull request's base and head.
+    pub parents: [String; 2],
+    /// Their branches, if the event names them.
+    pub branches: [Option<String>; 2],
+}
+
 impl Patch {
-    /// Returns the paths that it touches.
+    /// The commits that it may be put on, the best first, each with its branch if that is known.
+    pub fn bases(&self) -> Vec<(&str, Option<&str>)> {
+        let sides = self.merge.iter().flat_map(|it| it.parents.iter().zip(&it.branches).rev());
+        let bases = [(&self.commit, &self.branch)].into_iter().chain(sides);
+        bases.map(|(commit, branch)| (&**commit, branch.as_deref())).collect()
+    }
+
+    /// Returns the paths that it touches, with a renamed file under its new name.
     pub fn check(&self, limits: PatchLimits) -> Result<Vec<String>> {
-        let plain = is_commit_id(&self.commit) && self.branch.as_deref().is_none_or(is_ref_name);
-        ensure!(plain, "the patch's base is not a commit and a branch");
+        let is_plain = |(commit, branch): (_, Option<_>)| {
+            is_commit_id(commit) && branch.is_none_or(is_ref_name)
+        };
+        ensure!(
+            self.bases().into_iter().all(is_plain),
+            "the patch's base is not a commit and a branch"
+        );
         ensure!(!self.diff.is_empty(), "the workspace has no changes");
         check_size(self.diff.len(), limits)?;
-        let mut paths = BTreeSet::new();
-        // git lists a renamed file under its new name only.
-        for direction in ["--no-reverse", "--reverse"] {
+        let list = |direction| -> Result<BTreeSet<String>> {
             let listing =
                 git::run(git::command().args(["apply", "--numstat", "-z", direction]), &self.diff)?;
             let records = git::records(&listing).map(String::from_utf8_lossy);
-            paths.extend(records.filter_map(|line| Some(line.splitn(3, '\t').nth(2)?.to_owned())));
-        }
-        paths.iter().try_for_each(|path| self.check_path(path))?;
-        let most = limits.files;
-        ensure!(
-            paths.len() <= most,
-            "{} files are changed, and the workflow allows {most}",
-            paths.len()
-        );
+            Ok(records.filter_map(|line| Some(line.splitn(3, '\t').nth(2)?.to_owned())).collect())
+        };
+        let (paths, old_paths) = (list("--no-reverse")?, list("--reverse")?);
+        paths.iter().chain(&old_paths).try_for_each(|path| self.check_path(path))?;
+        let (count, most) = (paths.len(), limits.files.unwrap_or(usize::MAX));
+        ensure!(count <= most, "{count} files are changed, and the workflow allows {most}");
         Ok(paths.into_iter().collect())
     }
 
-    /// Commits the patch and pushes it to `branch`, which must be new or hold that very commit.
-    pub fn push(
-        &self,
-        client: &Client,
-        repo: &RepoName,
-        branch: &str,
-        message: &str,
-    ) -> Result<()> {
-        let (scratch, url) = (Scratch::new(&std::env::temp_dir())?, client.git_url(repo));
-        let token = client.token().context("there is no token")?.expose_secret();
-        let credentials = BASE64_STANDARD.encode(format!("x-access-token:{token}"));
-        let remote = |arguments: &[&str]| {
-            let mut git = scratch.command();
-            git.args([
-                "-c",
-                "http.followRedirects=false",
-                "--config-env=http.extraHeader=PINHOLE_HEADER",
-            ]);
-            git.env("PINHOLE_HEADER", format!("Authorization: Basic {credentials}"));
-            git::run(git.args(arguments), b"")
-        };
-        remote(&["fetch", "--quiet", "--depth=1", "--no-tags", &url, &self.commit])?;
-        scratch.run(&["read-tree", &self.commit], b"")?;
-        scratch.run(&["apply", "--cached", "--whitespace=nowarn"], &self.diff)?;
-        // The paths were checked as git listed them from the patch. Check those that it changed, too.
-        let changed = ["diff-index", "--cached", "--name-only", "--no-renames", "-z", &self.commit];
-        git::records(&scratch.run(&changed, b"")?)
-            .try_for_each(|path| self.check_path(&String::from_utf8_lossy(path)))?;
-
-        // With its parent's date, the commit is the same each time, so a second push changes nothing.
-        let date = scratch.line(&["log", "-1", "--format=@%ct +0000", &self.commit])?;
-        let mut commit = scratch.command();
-        commit.args(["-c", "user.name=Pinhole", "-c", "user.email=pinhole@invalid", "commit-tree"]);
-        commit.envs([("GIT_AUTHOR_DATE", &date), ("GIT_COMMITTER_DATE", &date)]);
-        commit.args([&scratch.line(&["write-tree"])?, "-p", &self.commit]);
-        let commit = String::from_utf8(git::run(&mut commit, format!("{message}\n").as_bytes())?)?;
-        // With no commit after the colon, the push fails if the branch exists.
-        let lease = format!("--force-with-lease=refs/heads/{branch}:");
-        remote(&[
-            "push",
-            "--quiet",
-            &lease,
-            &url,
-            &format!("{}:refs/heads/{branch}", commit.trim()),
-        ])
-        .map(drop)
+    /// The diff for a person to read, without the encoded content of binary files.
+    pub fn lines(&self) -> impl Iterator<Item = String> {
+        let mut is_encoded = false;
+        self.diff.split_inclusive(|&byte| byte == b'\n').filter_map(move |line| {
+            // An encoded line has no space, and an empty one ends each part.
+            let is_size = line.starts_with(b"literal ") || line.starts_with(b"delta ");
+            let is_hidden = is_encoded && !line.contains(&b' ');
+            is_encoded = line == b"GIT binary patch\n" || is_hidden || (is_encoded && is_size);
+            let chunks = line.strip_suffix(b"\n").unwrap_or(line).utf8_chunks();
+            let text = chunks.map(|it| format!("{}{}", it.valid(), it.invalid().escape_ascii()));
+            (!is_hidden).then(|| text.collect())
+        })
     }
 
     /// Letter case is ignored, as some file systems ignore it.
@@ -123,6 +123,45 @@ impl Patch {
         );
         Ok(())
     }
+}
+
+/// Refuses a file that gains a secret between two trees. A patch would show a binary file only in
+/// compressed form.
+fn check_contents(
+    scratch: &Scratch,
+    old: &str,
+    new: &str,
+    count_secrets: &CountSecrets<'_>,
+) -> Result<()> {
+    let listing = scratch.run(&["diff-tree", "-r", "--find-renames", "-z", old, new], b"")?;
+    let (mut records, mut files) =
+        (git::records(&listing).map(String::from_utf8_lossy), Vec::new());
+    while let Some(change) = records.next() {
+        let [old_mode, new_mode, old, new, status] = change[1..].split(' ').collect::<Vec<_>>()[..]
+        else {
+            bail!("git listed the changes in an unknown form");
+        };
+        let path = records.nth(usize::from(status.starts_with('R'))).unwrap_or_default();
+        let blob = |mode, id: &str| (!matches!(mode, "000000" | "160000")).then(|| id.to_owned());
+        if let Some(new) = blob(new_mode, new).filter(|new| new != old) {
+            files.push((path, blob(old_mode, old), new));
+        }
+    }
+    let ids: String = files.iter().map(|(_, _, new)| format!("{new}\n")).collect();
+    let contents = scratch.run(&["cat-file", "--batch=%(objectsize)"], ids.as_bytes())?;
+    let mut rest = &contents[..];
+    for (path, old, _) in files {
+        let mut next = || {
+            let size = rest.split_off(..=rest.iter().position(|&byte| byte == b'\n')?)?;
+            rest.split_off(..=String::from_utf8_lossy(size).trim_end().parse().ok()?)
+        };
+        let holds = count_secrets(next().context("git lacks a changed file")?);
+        let held =
+            |old: String| Some(count_secrets(&scratch.run(&["cat-file", "blob", &old], b"").ok()?));
+        let gains = holds > 0 && holds > old.and_then(held).unwrap_or(0);
+        ensure!(!gains, "{} holds a secret; remove it", excerpt(&path));
+    }
+    Ok(())
 }
 
 fn check_size(bytes: usize, limits: PatchLimits) -> Result<()> {

@@ -1,79 +1,78 @@
-//! Which of the workspace's files belong in a commit.
+//! Lists the workspace's files that `git add --all` would look at.
 //!
-//! git applies the ignore rules, but is never run in the workspace. It runs in a private mirror
-//! that has only the workspace's folders and `.gitignore` files. The walk goes one level at a time,
-//! so it never enters an ignored folder.
+//! git applies the ignore rules, in the mirror. The walk goes one level at a time, so it never
+//! enters an ignored folder that holds no tracked file.
 
 use std::collections::HashSet;
-use std::ffi::OsStr;
-use std::fs;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use super::folder::{Folder, Kind};
-use super::workspace::{SUBMODULE, Tree};
-use crate::git::{self, Scratch};
+use super::entry::SUBMODULE;
+use super::folder::{Folder, Kind, Status, shown};
+use super::index::Index;
+use super::mirror::Mirror;
 
 const MAX_DEPTH: usize = 64;
-const MAX_NEW_ENTRIES: usize = 100_000;
-/// The limit on all `.gitignore` files together.
+/// The limit on all `.gitignore` and `.gitattributes` files together.
 const MAX_RULE_BYTES: u64 = 4 << 20;
 
-/// The files and links that `tree` has, and the others that are not ignored.
-pub fn files(root: &Folder, tree: &Tree, scratch: &Scratch) -> Result<Vec<(PathBuf, Kind)>> {
-    let mirror = scratch.path().join("mirror");
-    fs::create_dir(&mirror)?;
-    let (mut room, mut rule_room) = (tree.len() + MAX_NEW_ENTRIES, MAX_RULE_BYTES);
-    let (mut files, mut level) = (Vec::new(), vec![PathBuf::new()]);
-    for _ in 0..MAX_DEPTH {
+#[derive(Default)]
+pub struct Listing {
+    /// Files and links.
+    pub files: Vec<(PathBuf, Status)>,
+    /// The folders of submodules, and of other repositories. They are not entered.
+    pub repositories: Vec<PathBuf>,
+}
+
+/// Fills `mirror` with the folders and the rules. More than `most_new` untracked entries is an error.
+pub fn list(
+    root: &Folder,
+    index: &Index,
+    mirror: &Mirror,
+    most_new: usize,
+    is_repository: impl Fn(&Path) -> bool,
+) -> Result<Listing> {
+    let parents: HashSet<&Path> =
+        index.keys().flat_map(|path| path.ancestors().skip(1).take(MAX_DEPTH)).collect();
+    let (mut room, mut rule_room) = (index.len() + parents.len() + most_new, MAX_RULE_BYTES);
+    let (mut listing, mut level) = (Listing::default(), vec![PathBuf::new()]);
+    for depth in 0.. {
+        if level.is_empty() {
+            break;
+        }
+        ensure!(depth < MAX_DEPTH, "folders are nested more than {MAX_DEPTH} deep");
         let mut entries = Vec::new();
         for folder in std::mem::take(&mut level) {
             entries.extend(root.list(&folder, room - entries.len())?);
         }
         room -= entries.len();
-        entries.retain(|(path, _)| {
-            let is_git = path.file_name().is_some_and(|name| name.eq_ignore_ascii_case(".git"));
-            !is_git && tree.get(path).is_none_or(|entry| entry.mode != SUBMODULE)
+        entries.retain(|(path, _)| !path.ends_with(".git"));
+        for (path, status) in &entries {
+            let has_rules = path.ends_with(".gitignore") || path.ends_with(".gitattributes");
+            if status.kind == Kind::Folder {
+                mirror.copy(root, path, status)?;
+            } else if has_rules && status.kind != Kind::Link {
+                ensure!(status.size <= rule_room, "{} is too large", shown(path));
+                rule_room -= status.size;
+                mirror.copy(root, path, status)?;
+            }
+        }
+        let is_submodule = |path| index.get(path).is_some_and(|it| it.entry.mode == SUBMODULE);
+        let untracked = entries.iter().filter(|(path, status)| match status.kind {
+            Kind::Folder => !parents.contains(&**path) && !is_submodule(path),
+            _ => !index.contains_key(path),
         });
-        for (path, kind) in &entries {
-            if *kind == Kind::Folder {
-                fs::create_dir(mirror.join(path))?;
-            } else if *kind == Kind::File && path.ends_with(".gitignore") {
-                let (rules, _) = root.read(path, rule_room)?;
-                rule_room -= rules.len() as u64;
-                fs::write(mirror.join(path), rules)?;
+        let ignored = mirror.ignored(untracked.map(|(path, _)| &**path))?;
+        for (path, status) in entries.iter().filter(|(path, _)| !ignored.contains(path)) {
+            if status.kind != Kind::Folder {
+                listing.files.push((path.clone(), *status));
+            } else if is_submodule(path) || (!parents.contains(&**path) && is_repository(path)) {
+                listing.repositories.push(path.clone());
+            } else {
+                level.push(path.clone());
             }
-        }
-        let untracked =
-            entries.iter().map(|(path, _)| path).filter(|path| !tree.contains_key(*path));
-        let ignored = ignored(scratch, &mirror, untracked)?;
-        for (path, kind) in entries.into_iter().filter(|(path, _)| !ignored.contains(path)) {
-            match kind {
-                Kind::Folder => level.push(path),
-                Kind::File | Kind::Link => files.push((path, kind)),
-            }
-        }
-        if level.is_empty() {
-            break;
         }
     }
-    ensure!(level.is_empty(), "folders are nested more than {MAX_DEPTH} deep");
-    Ok(files)
-}
-
-fn ignored<'a>(
-    scratch: &Scratch,
-    mirror: &Path,
-    paths: impl Iterator<Item = &'a PathBuf>,
-) -> Result<HashSet<PathBuf>> {
-    // The `./` keeps a name that starts with a colon from being read as a pattern.
-    let input: Vec<u8> =
-        paths.flat_map(|path| [b"./", path.as_os_str().as_bytes(), b"\0"].concat()).collect();
-    let mut git = scratch.command();
-    git.current_dir(mirror).args(["--work-tree=.", "check-ignore", "--no-index", "--stdin", "-z"]);
-    let listing = git::run(&mut git, &input)?;
-    let paths = git::records(&listing).map(|path| path.strip_prefix(b"./").unwrap_or(path));
-    Ok(paths.map(|path| OsStr::from_bytes(path).into()).collect())
+    Ok(listing)
 }

@@ -1,4 +1,6 @@
+mod checkouts;
 mod cleaning;
+mod differential;
 mod patches;
 mod proposing;
 
@@ -6,9 +8,10 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use super::patch::Patch;
 use super::tools::Tools;
 use super::{Export, begin};
 use crate::event::Recorder;
@@ -52,7 +55,7 @@ impl Scene {
 
     fn git(&self, command: &str) -> String {
         let output = mock::git(&self.work, &command.split(' ').collect::<Vec<_>>(), b"");
-        String::from_utf8(output.expect(command)).unwrap()
+        String::from_utf8_lossy(&output.expect(command)).into()
     }
 
     fn begin(&self, outputs: &str) -> anyhow::Result<Option<Tools>> {
@@ -63,7 +66,39 @@ impl Scene {
     }
 
     fn export(&self) -> Export {
-        Export::of_run(&self.state, RunId::default()).unwrap()
+        Export::of_run(&self.state, RunId::default(), false).unwrap()
+    }
+
+    fn start(&self) -> Tools {
+        self.begin("{create-pull-request: {max: 100}}").unwrap().unwrap()
+    }
+
+    /// The patch, or the refusal.
+    fn propose(&self, tools: &Tools) -> Result<Vec<u8>, String> {
+        call(tools, "create_pull_request", json!({"title": "A change", "body": ""}))?;
+        let mut content: Value = self.export().proposals.pop().unwrap().content.read().unwrap();
+        Ok(serde_json::from_value::<Patch>(content["patch"].take()).unwrap().diff)
+    }
+
+    /// Asserts that the proposal is git's own patch from `start` to what `git add --all` makes.
+    #[track_caller]
+    fn agrees_with_git(&self, tools: &Tools, start: &str) {
+        let ours = self.propose(tools).unwrap();
+        self.git("add --all");
+        let theirs = self.git(&format!("diff --cached --binary --find-renames {}", start.trim()));
+        assert_eq!(String::from_utf8_lossy(&ours), theirs);
+    }
+
+    #[track_caller]
+    fn refuses(&self, tools: &Tools, why: &str) {
+        let refusal = self.propose(tools).map(|it| it.escape_ascii().to_string()).unwrap_err();
+        assert!(refusal.contains(why), "{refusal}");
+    }
+
+    fn commit(&self) -> String {
+        self.git("add --all");
+        self.git("commit -m More");
+        self.git("rev-parse HEAD").trim().into()
     }
 }
 

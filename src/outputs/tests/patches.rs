@@ -4,24 +4,10 @@ use std::os::unix::fs::PermissionsExt;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use nix::fcntl::{AT_FDCWD, RenameFlags, renameat2};
-use serde_json::json;
 
 use super::*;
 
 impl Scene {
-    fn start(&self) -> Tools {
-        self.begin("{create-pull-request: {max: 100}}").unwrap().unwrap()
-    }
-
-    /// The patch, or the refusal.
-    fn propose(&self, tools: &Tools) -> Result<Vec<u8>, String> {
-        call(tools, "create_pull_request", json!({"title": "A change", "body": ""}))?;
-        let mut content: Value = self.export().proposals.pop().unwrap().content.read().unwrap();
-        Ok(serde_json::from_value::<crate::outputs::patch::Patch>(content["patch"].take())
-            .unwrap()
-            .diff)
-    }
-
     /// A folder outside the workspace that holds a canary.
     fn private(&self) -> PathBuf {
         self.write("../private/file", "canary\n");
@@ -84,16 +70,6 @@ fn the_patch_gives_the_tree_that_git_add_would() {
     scene.git("read-tree start");
     mock::git(&scene.work, &["apply", "--cached"], &diff).unwrap();
     assert_eq!(scene.git("write-tree"), expected);
-}
-
-#[test]
-fn line_endings_that_the_checkout_made_are_no_change() {
-    let scene = Scene::new(&[("run.bat", "a\nb\n"), ("dos.txt", "a\r\n")]);
-    scene.write("run.bat", "a\r\nb\r\n");
-    let tools = scene.start();
-    assert!(scene.propose(&tools).unwrap_err().contains("no changes"));
-    scene.write("dos.txt", "a\r\nb\r\n");
-    assert!(holds(&scene.propose(&tools).unwrap(), " a\r\n+b\r\n"));
 }
 
 #[test]
@@ -187,7 +163,9 @@ fn a_clone_that_points_at_another_repository_is_refused() {
 fn what_may_not_be_in_a_patch_is_refused() {
     let guarded = "may not touch .github/ or the workflow";
     type Change<'a> = &'a dyn Fn(&Scene);
-    let changes: [(Change, &str); 10] = [
+    let changes: [(Change, &str); 12] = [
+        (&|scene| scene.write(".GIT/a", "a"), "git cannot add"),
+        (&|scene| drop(scene.git("clone . inner")), "no submodule"),
         (&|scene| scene.write(".github/workflows/new.yml", "a"), guarded),
         (&|scene| scene.write(".GitHub/a", "a"), guarded),
         (&|scene| fs::rename(scene.work.join(".github"), scene.work.join("a")).unwrap(), guarded),
@@ -206,8 +184,7 @@ fn what_may_not_be_in_a_patch_is_refused() {
         let scene = Scene::new(&[(".github/CODEOWNERS", "a")]);
         let tools = scene.start();
         change(&scene);
-        let refusal = scene.propose(&tools).unwrap_err();
-        assert!(refusal.contains(why), "{refusal}");
+        scene.refuses(&tools, why);
     }
 }
 
@@ -220,11 +197,31 @@ fn a_secret_that_the_commit_already_held_is_no_obstacle() {
 }
 
 #[test]
-fn a_sparse_checkout_is_refused_and_not_taken_for_deletions() {
-    let scene = Scene::new(&[("a/f", "a"), ("b/g", "b")]);
-    scene.git("sparse-checkout set a");
-    let error = scene.begin("{create-pull-request: {max: 100}}").err().unwrap();
-    assert!(format!("{error:#}").contains("sparse-checkout disable"), "{error:#}");
-    scene.git("sparse-checkout disable");
-    scene.start();
+fn the_workflows_limits_hold_to_the_byte_and_above_the_defaults() {
+    let scene = Scene::new(&[("moved", "a file that moves\n")]);
+    let tools =
+        scene.begin("{create-pull-request: {max: 9, max-patch-size: 2048}, max-patch-files: 150}");
+    let (tools, start) = (tools.unwrap().unwrap(), scene.git("rev-parse HEAD"));
+    scene.git("mv moved there");
+    (0..148).for_each(|number| scene.write(format!("new/{number}"), number.to_string()));
+    scene.write("large", "a");
+    let room = (2 << 20) - scene.propose(&tools).unwrap().len();
+    scene.write("large", "a".repeat(1 + room));
+    scene.agrees_with_git(&tools, &start);
+    assert!(crate::outputs::Plan::new(scene.export()).unwrap().0.iter().all(Result::is_ok));
+
+    scene.write("large", "a".repeat(2 + room));
+    scene.refuses(&tools, "larger than 2048 KiB");
+    scene.write("large", "a");
+    scene.write("one more", "a");
+    scene.refuses(&tools, "151 files are changed, and the workflow allows 150");
+}
+
+#[test]
+fn a_large_file_that_moves_makes_a_small_patch() {
+    let large: String = (0..200_000).map(|line| format!("line {line}\n")).collect();
+    let scene = Scene::new(&[("large", &large)]);
+    let tools = scene.start();
+    fs::rename(scene.work.join("large"), scene.work.join("moved")).unwrap();
+    scene.agrees_with_git(&tools, "HEAD");
 }

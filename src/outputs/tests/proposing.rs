@@ -1,5 +1,3 @@
-use serde_json::json;
-
 use super::*;
 
 #[test]
@@ -7,7 +5,8 @@ fn only_what_the_workflow_names_is_offered() {
     let scene = Scene::new(&[]);
     assert!(Scene::new(&[]).begin("{add-labels: {}}").unwrap().is_none());
     let tools = scene.begin("{create-issue: {}}").unwrap().unwrap();
-    assert_eq!(tools.tools().iter().map(|tool| &tool.name).collect::<Vec<_>>(), ["create_issue"]);
+    let names: Vec<_> = tools.tools().into_iter().map(|tool| tool.name).collect();
+    assert_eq!(names, ["create_issue", "withdraw_proposal"]);
     let refusal = call(&tools, "add_comment", json!({"body": "Hello"})).unwrap_err();
     assert_eq!(refusal, "Refused: the workflow does not allow add_comment.");
 }
@@ -22,7 +21,7 @@ fn a_refusal_says_why_and_uses_nothing_up() {
         ("add_comment", json!({"body": "a", "item_number": 8}), "only on #7, not on #8"),
         ("add_comment", json!({"body": "<!-- a -->"}), "nothing is left"),
         ("add_comment", json!({"body": "é".repeat(65_001)}), "longer than 65000 characters;"),
-        ("add_comment", json!({"body": "<a>".repeat(20_000)}), "once it is cleaned"),
+        ("add_comment", json!({"body": "<x>".repeat(20_000)}), "once it is cleaned"),
         ("create_issue", json!({"body": "a"}), "`title` is required"),
         ("create_issue", json!({"body": "a", "title": "a".repeat(252)}), "longer than 251"),
     ] {
@@ -81,4 +80,51 @@ fn a_run_removes_the_checkouts_of_killed_runs_and_no_others() {
     call(&live, "create_pull_request", json!({"title": "A title", "body": ""})).unwrap();
     drop((live, second));
     assert_eq!(count(), 0);
+}
+
+#[test]
+fn a_proposal_can_be_replaced_or_withdrawn() {
+    let scene = Scene::new(&[]);
+    let tools = scene.begin("{add-comment: {target: 7}, create-issue: {}}").unwrap().unwrap();
+    let comment = |arguments| call(&tools, "add_comment", arguments);
+    let withdraw = |number| call(&tools, "withdraw_proposal", json!({"number": number}));
+    let bodies = || -> Vec<Value> {
+        let contents = scene.export().proposals.into_iter().map(|it| it.content.read::<Value>());
+        contents.map(|content| content.unwrap()["body"].take()).collect()
+    };
+    assert!(comment(json!({"body": "a"})).unwrap().contains("This is proposal 1."));
+    call(&tools, "create_issue", json!({"title": "b", "body": "b"})).unwrap();
+    for (arguments, why) in [
+        (json!({"body": "c"}), "give its number as `replaces`"),
+        (json!({"body": "c", "replaces": 2}), "was made with create_issue"),
+        (json!({"body": "c", "replaces": 3}), "there is no proposal 3"),
+        (json!({"body": "c", "replaces": "first"}), "bad arguments"),
+        (json!({"body": "", "replaces": 1}), "nothing is left"),
+    ] {
+        let refusal = comment(arguments).unwrap_err();
+        assert!(refusal.contains(why), "{refusal}");
+    }
+    assert_eq!(bodies(), ["a", "b"]);
+    comment(json!({"body": "c", "replaces": 1})).unwrap();
+    assert_eq!(bodies(), ["c", "b"]);
+
+    withdraw(1).unwrap();
+    assert!(withdraw(1).unwrap_err().contains("is withdrawn"));
+    assert!(comment(json!({"body": "d"})).unwrap().contains("This is proposal 3."));
+    assert!(comment(json!({"body": "e", "replaces": 1})).unwrap_err().contains("is withdrawn"));
+    assert_eq!(bodies(), ["b", "d"]);
+}
+
+#[test]
+fn what_may_have_been_posted_stays_and_counts() {
+    let scene = Scene::new(&[]);
+    let tools = scene.begin("{add-comment: {target: 7}}").unwrap().unwrap();
+    call(&tools, "add_comment", json!({"body": "a"})).unwrap();
+    Export::of_run(&scene.state, RunId::default(), true).unwrap();
+    for (tool, arguments) in [
+        ("withdraw_proposal", json!({"number": 1})),
+        ("add_comment", json!({"body": "b", "replaces": 1})),
+    ] {
+        assert!(call(&tools, tool, arguments).unwrap_err().contains("may already be posted"));
+    }
 }

@@ -1,0 +1,273 @@
+//! `git add --all`, done in a mirror that gets only the files which have changed.
+//!
+//! The index tells git to take all other files as they are. That is also what git does in a clone,
+//! where it converts no file that nobody has touched.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use ring::digest::SHA256;
+
+use super::PatchLimits;
+use super::entry::{self, EMPTY_BLOB, Entry, FOLDER, SUBMODULE};
+use super::folder::{Kind, Status, shown};
+use super::index::{Index, Staged};
+use super::mirror::Mirror;
+use super::submodule::{self, Submodule};
+use super::walk;
+use super::workspace::Workspace;
+
+/// How many untracked entries are looked at, beyond the workflow's limit on changed files.
+const MAX_NEW_ENTRIES: usize = 100_000;
+/// By how much the files may grow in all, beyond the workflow's limit on the patch.
+const MAX_GROWTH_BYTES: u64 = 256 << 20;
+/// GitHub rejects a push with a larger file.
+const MAX_FILE_BYTES: u64 = 100 << 20;
+/// By the specification of Git LFS, a pointer is shorter than this.
+const MAX_POINTER_BYTES: u64 = 1024;
+const LFS_VERSION: &str = "version https://git-lfs.github.com/spec/v1\n";
+
+/// The workspace at one moment, and the tree that git made of it.
+#[derive(Default)]
+pub struct Added {
+    pub tree_id: String,
+    pub files: HashMap<PathBuf, Seen>,
+    pub submodules: HashMap<PathBuf, Submodule>,
+    /// The size of `files` together.
+    pub bytes: u64,
+}
+
+pub struct Seen {
+    status: Status,
+    /// Of the bytes on disk.
+    raw: Entry,
+    /// In the workspace's index.
+    staged: Option<Entry>,
+}
+
+struct Adding<'a> {
+    workspace: &'a Workspace,
+    mirror: &'a Mirror<'a>,
+    index: &'a Index,
+    added: Added,
+    /// The mirror's index, as input for `git update-index`.
+    entries: Vec<u8>,
+    /// The paths in it that git is not to look at, likewise.
+    kept: Vec<u8>,
+}
+
+/// Before the agent starts, the workspace has no `start` yet.
+pub fn all(workspace: &Workspace, mirror: &Mirror, limits: PatchLimits) -> Result<Added> {
+    let index = &tracked(workspace)?;
+    let most_new = MAX_NEW_ENTRIES + limits.files.unwrap_or(0);
+    let is_repository = |path: &Path| workspace.location.open_nested(path).is_some();
+    let listing = walk::list(&workspace.root, index, mirror, most_new, is_repository)?;
+    let bytes = check_growth(workspace, &listing.files, limits)?;
+
+    let added = Added { bytes, ..Added::default() };
+    let mut adding = Adding { workspace, mirror, index, added, entries: vec![], kept: vec![] };
+    let mut changed = Vec::new();
+    for (path, status) in &listing.files {
+        if !adding.keep_if_unchanged(path, status)? {
+            changed.push((&**path, status));
+        }
+    }
+    listing.repositories.iter().try_for_each(|path| adding.submodule(path))?;
+    let present = listing.files.iter().map(|(path, _)| path).chain(&listing.repositories);
+    adding.keep_left_out(&present.collect())?;
+    // The rules for attributes may be among the files that are left out, so the index comes first.
+    adding.write_index()?;
+    let filters = mirror.filters(changed.iter().map(|(path, _)| *path))?;
+    for (path, status) in changed {
+        adding.copy(path, status, filters.get(path).map_or("", String::as_str))?;
+    }
+    adding.write_index()?;
+    mirror.run(&["add", "--all"], b"").context("git cannot add the files")?;
+    let tree_id = mirror.scratch.line(&["write-tree", "--missing-ok"])?;
+    Ok(Added { tree_id, ..adding.added })
+}
+
+/// The workspace's index, or else that of a fresh clone.
+fn tracked(workspace: &Workspace) -> Result<Index> {
+    if let Some(index) = workspace.location.open().ok().and_then(|git_dir| git_dir.index()) {
+        return Ok(index);
+    }
+    ensure!(
+        !workspace.settings.is_sparse,
+        "the index of this sparse checkout is missing or split, so what it leaves out is unknown; \
+         run `git update-index --no-split-index`"
+    );
+    let staged =
+        |entry: &Entry| Staged { entry: entry.clone(), is_skipped: false, seen: ((0, 0), 0) };
+    let files = workspace.base.tree.iter().filter(|(_, entry)| entry.mode != FOLDER);
+    Ok(files.map(|(path, entry)| (path.clone(), staged(entry))).collect())
+}
+
+/// Bounds the work before any file is read. Returns the size of the files that the run began with.
+fn check_growth(
+    workspace: &Workspace,
+    files: &[(PathBuf, Status)],
+    limits: PatchLimits,
+) -> Result<u64> {
+    let size = |sum: u64, (_, status): &(PathBuf, Status)| sum.saturating_add(status.size);
+    let old = files.iter().filter(|(path, _)| workspace.base.tree.contains_key(path));
+    let before = workspace.start.as_ref().map_or(old.fold(0, size), |start| start.added.bytes);
+    let room = before.saturating_add(MAX_GROWTH_BYTES + limits.bytes as u64);
+    if files.iter().fold(0, size) > room
+        && let Some((path, _)) = files.iter().max_by_key(|(_, status)| status.size)
+    {
+        bail!("the changes are too large, above all {}; add it to .gitignore", shown(path));
+    }
+    Ok(before)
+}
+
+impl<'a> Adding<'a> {
+    fn keep(&mut self, path: &Path, entry: &Entry) {
+        self.entries.extend(entry.record(path));
+        self.kept.extend(entry::record(path));
+    }
+
+    fn write_index(&mut self) -> Result<()> {
+        let (entries, kept) = (std::mem::take(&mut self.entries), std::mem::take(&mut self.kept));
+        if !entries.is_empty() {
+            self.mirror.run(&["update-index", "-z", "--index-info"], &entries)?;
+            self.mirror.run(&["update-index", "--assume-unchanged", "-z", "--stdin"], &kept)?;
+        }
+        Ok(())
+    }
+
+    fn keep_if_unchanged(&mut self, path: &Path, status: &Status) -> Result<bool> {
+        let Workspace { root, base, start, began, .. } = self.workspace;
+        let before = start.as_ref().and_then(|start| start.added.files.get(path));
+        // Some file systems keep times to two seconds, so a recent file can change and keep its status.
+        let raw = match before.filter(|it| it.status == *status && status.changed.0 + 2 < *began) {
+            Some(before) => before.raw.clone(),
+            None => Entry::of_file(root, path, status)?,
+        };
+        let (committed, staged) = (base.tree.get(path), self.index.get(path));
+        let seen = Seen { status: *status, raw, staged: staged.map(|it| it.entry.clone()) };
+        let is_stored_as_is = committed == Some(&seen.raw);
+        // git reads a file again only if its time or size is not the one in the index.
+        let is_fresh = staged.is_some_and(|it| it.seen == (status.modified, status.size));
+        let is_untouched =
+            is_fresh || before.is_some_and(|it| it.status.modified == status.modified);
+        let committed_if =
+            |holds: bool| committed.filter(|_| holds && committed == seen.staged.as_ref());
+        let kept = match (start, self.as_at_start(path, &seen)) {
+            (None, _) => {
+                let has_mode = committed.is_some_and(|it| it.mode == seen.raw.mode);
+                // The operator may have told git to overlook a local change.
+                let is_skipped = staged.is_some_and(|it| it.is_skipped);
+                committed_if(is_stored_as_is || (is_fresh && has_mode) || is_skipped)
+            }
+            (Some(_), Some(entry)) => is_untouched.then_some(entry),
+            (Some(_), None) => committed_if(is_stored_as_is && is_fresh),
+        };
+        match (kept, &seen.staged) {
+            (Some(entry), _) => self.keep(path, entry),
+            // git looks at the old content to decide whether `text=auto` converts line endings.
+            (None, Some(staged)) if staged.mode != FOLDER => {
+                let is_renormalized =
+                    before.is_some_and(|it| it.raw == seen.raw) && staged.id != seen.raw.id;
+                let old = committed.filter(|it| it.is_file() && !is_renormalized);
+                let old = Some(staged)
+                    .filter(|it| it.mode != SUBMODULE && base.ids.contains(&it.id))
+                    .or(old);
+                let id = old.map_or(EMPTY_BLOB, |old| &old.id).to_owned();
+                self.entries.extend(Entry { mode: staged.mode, id }.record(path));
+            }
+            (None, _) => {}
+        }
+        self.added.files.insert(path.to_owned(), seen);
+        Ok(kept.is_some())
+    }
+
+    /// The entry that a file got before the agent started, if its content is still the same.
+    fn as_at_start(&self, path: &Path, now: &Seen) -> Option<&'a Entry> {
+        let start = self.workspace.start.as_ref()?;
+        let before = start.added.files.get(path)?;
+        start.tree.get(path).filter(|_| before.raw == now.raw && before.staged == now.staged)
+    }
+
+    /// No filter runs, so a file that needs one is carried only if the result is known.
+    fn copy(&mut self, path: &Path, status: &Status, filter: &str) -> Result<()> {
+        let Workspace { root, base, settings, start, .. } = self.workspace;
+        let is_filtered =
+            status.kind != Kind::Link && (filter == "lfs" || settings.filters.contains(filter));
+        if is_filtered && let Some(entry) = self.as_at_start(path, &self.added.files[path]) {
+            self.keep(path, entry);
+            return Ok(());
+        }
+        if is_filtered && filter == "lfs" && !self.is_pointer(path, status)? {
+            let hash = entry::hash(&SHA256, root.file(path, status.size)?)?;
+            let pointer = format!("{LFS_VERSION}oid sha256:{hash}\nsize {}\n", status.size);
+            ensure!(
+                base.ids.contains(&entry::blob_id(pointer.as_bytes())?),
+                "{} has new content for Git LFS, which Pinhole cannot upload; undo that",
+                shown(path)
+            );
+            return self.mirror.write(path, status, pointer.as_bytes());
+        }
+        if is_filtered && filter != "lfs" {
+            // Before the agent starts, the difference is taken to be the filter's own work.
+            let committed = base.tree.get(path).filter(|_| start.is_none());
+            let refusal =
+                format!("{} needs the git filter {filter:?}, and Pinhole runs none", shown(path));
+            self.keep(path, committed.context(refusal + "; undo that change")?);
+            return Ok(());
+        }
+        ensure!(
+            status.size <= MAX_FILE_BYTES,
+            "{} is too large for GitHub, which takes 100 MiB; add it to .gitignore",
+            shown(path)
+        );
+        self.mirror.copy(root, path, status)
+    }
+
+    /// Git LFS leaves a pointer as it is, and an empty file too.
+    fn is_pointer(&self, path: &Path, status: &Status) -> Result<bool> {
+        if status.size >= MAX_POINTER_BYTES {
+            return Ok(false);
+        }
+        let content = self.workspace.root.read(path, status.size)?;
+        Ok(content.is_empty() || content.starts_with(LFS_VERSION.as_bytes()))
+    }
+
+    fn submodule(&mut self, path: &Path) -> Result<()> {
+        let Workspace { base, start, .. } = self.workspace;
+        let recorded = base.tree.get(path).filter(|entry| entry.mode == SUBMODULE);
+        if recorded.is_none() {
+            submodule::check_listed(self.workspace, path)?;
+        }
+        let now = Submodule::read(self.workspace, path)?;
+        if let Some(start) = start {
+            now.check(path, start.added.submodules.get(path), recorded)?;
+        }
+        let id = now.commit.clone().or_else(|| Some(self.index.get(path)?.entry.id.clone()));
+        let id = id.with_context(|| format!("submodule {} has no commit", shown(path)))?;
+        self.keep(path, &Entry { mode: SUBMODULE, id });
+        self.added.submodules.insert(path.to_owned(), now);
+        Ok(())
+    }
+
+    /// What a sparse checkout leaves out is not deleted. Its index may name a whole folder.
+    fn keep_left_out(&mut self, present: &HashSet<&PathBuf>) -> Result<()> {
+        let (tree, index) = (&self.workspace.base.tree, self.index);
+        let left_out = |path: &Path| index.get(path).filter(|staged| staged.is_skipped);
+        for (path, staged) in index.iter().filter(|it| it.1.is_skipped && !present.contains(it.0)) {
+            ensure!(
+                tree.get(path) == Some(&staged.entry),
+                "{} is changed outside the sparse checkout; check it out with `git sparse-checkout add`",
+                shown(path)
+            );
+        }
+        for (path, entry) in tree.iter().filter(|it| it.1.mode != FOLDER && !present.contains(it.0))
+        {
+            if path.ancestors().any(|path| left_out(path).is_some()) {
+                self.keep(path, entry);
+            }
+        }
+        Ok(())
+    }
+}
