@@ -26,8 +26,10 @@ pub struct Scratch {
 impl Janitor {
     pub fn start(command: &[impl AsRef<OsStr>], failure: &'static str) -> Result<Self> {
         let (reader, writer) = io::pipe()?;
+        // A service manager or a CI job signals every process of a run, this one included.
+        let script = r#"trap '' HUP INT QUIT TERM; while read -r _; do :; done; exec "$@""#;
         let shell = Command::new("sh")
-            .args(["-c", r#"while read -r _; do :; done; exec "$@""#, "sh"])
+            .args(["-c", script, "sh"])
             .args(command)
             .stdin(reader)
             .stdout(Stdio::null())

@@ -52,7 +52,7 @@ jobs:
           cp -a project "$RUNNER_TEMP/work"
           cd "$RUNNER_TEMP/work"
           # shellcheck disable=SC2016  # PINHOLE_MCP_CONFIG is set only inside the container.
-          pinhole run --env PROMPT --env MCP_TOOL_TIMEOUT -- sh -c \
+          pinhole run --freeze --env PROMPT --env MCP_TOOL_TIMEOUT -- sh -c \
             'claude -p "$PROMPT" --mcp-config "$PINHOLE_MCP_CONFIG" --allowedTools mcp__pinhole'
 
       - name: Report what was spent

@@ -79,12 +79,14 @@ impl Guard for Freezer {
 
 impl Drop for Frozen {
     fn drop(&mut self) {
-        if let Some((cgroup, gateway)) = &*lock(&self.0.0.agent) {
-            match cgroup.thaw() {
-                Ok(()) => self.0.set_frozen(false),
-                Err(fault) => tracing::warn!("cannot thaw the agent: {fault:#}"),
-            }
-            gateway.resume();
+        let mut agent = lock(&self.0.0.agent);
+        let Some((cgroup, gateway)) = &*agent else { return };
+        let thawed = cgroup.thaw();
+        self.0.set_frozen(false);
+        gateway.resume();
+        if let Err(fault) = thawed {
+            tracing::warn!("cannot thaw the agent, so it is killed: {fault:#}");
+            *agent = None;
         }
     }
 }

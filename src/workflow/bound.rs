@@ -83,8 +83,9 @@ impl fmt::Display for Bound {
                  questions run"
             }
             Self::OwnersScriptsWatched => {
-                "the agent learns at most each repository's budget, since only your named script \
-                 questions run; but it can see how long they take, unless you use `run --freeze`"
+                "the agent learns each repository's budget, plus what it infers from watching your \
+                 named questions run, whose time its arguments may steer. For a strict bound, use \
+                 `run --freeze`"
             }
             Self::Cap => {
                 "callers together learn at most each repository's cap, since enclaves run one at a \
@@ -103,9 +104,13 @@ impl fmt::Display for Bound {
             }
             Self::Nothing => {
                 "nothing bounds what a hostile agent on this machine learns: its code in an enclave \
-                 can signal to it, whatever the budget. Use `run --freeze`, `questions-only: true` \
-                 or a service"
+                 can signal to it, whatever the budget. Use `run --freeze`, with \
+                 `questions-only: true` for a strict bound, or a service"
             }
-        })
+        })?;
+        match self {
+            Self::Nothing => Ok(()),
+            _ => f.write_str(". Caches, disks and `mcp-servers` lie outside every bound"),
+        }
     }
 }

@@ -154,13 +154,16 @@ fn whatever_ends_the_run_the_frozen_agent_dies_without_running_again() {
         return;
     }
     let (broker, shim) = (|it: &Child, _: &Frozen| it.id(), |_: &Child, it: &Frozen| it.shim);
+    let janitor = |_: &Child, it: &Frozen| it.janitor;
     type FindVictim = fn(&Child, &Frozen) -> u32;
-    let cases: [(&[FindVictim], _, _); 5] = [
+    let cases: [(&[FindVictim], _, _); 7] = [
         (&[broker], Signal::SIGINT, 130),
         (&[broker], Signal::SIGTERM, 143),
         (&[broker], Signal::SIGKILL, -1),
         (&[shim], Signal::SIGKILL, 137),
         (&[broker, shim], Signal::SIGKILL, -1),
+        (&[janitor, broker], Signal::SIGTERM, 143),
+        (&[janitor, shim], Signal::SIGKILL, 137),
     ];
     for (victims, signal, status) in cases {
         let world = world("");

@@ -138,6 +138,8 @@ def newest_batch(make: Callable[[], int]) -> int:
 
 def send(snapshot: str, setup: str, start: float, round: int) -> None:
     secret = json.loads(Path(snapshot, "secrets.json").read_text())[setup]
+    if round == 0 and time.time() > start + LIVE_SECONDS / 8:
+        raise TimeoutError("the sender started too late for silence to mean anything")
     for slot in (2 * bit + 1 - (secret >> bit & 1) for bit in range(BITS)):
         if round == 0:
             time.sleep(max(0, start + slot * SLOT_SECONDS - time.time()))

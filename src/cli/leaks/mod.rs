@@ -85,6 +85,7 @@ impl Leaks {
         for (setup, reason) in &self.leaks_skipped {
             say!("`{setup}` was not measured: {reason}")?;
         }
+        say!("Both services have `jobs: 1`. With more, one enclave can watch another.")?;
         say!("An open channel can carry far more than was sent here. See docs/traces.md.")
     }
 }

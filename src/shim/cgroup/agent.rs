@@ -1,8 +1,8 @@
 //! The cgroup of the primary agent's container, which limits it and can freeze it.
 //!
 //! It guarantees that a frozen agent is killed and not left behind, however its broker ends. That
-//! takes care on cgroup v1, where even SIGKILL waits for the thaw. A [`Janitor`] does it; if that is
-//! killed too, the next run that makes such a cgroup does.
+//! takes care on cgroup v1, where even SIGKILL waits for the thaw. If the broker is killed, a
+//! [`Janitor`] does it; if that is killed too, the next run that makes such a cgroup does.
 
 use std::ffi::OsString;
 use std::fs;
@@ -27,6 +27,7 @@ for cgroup; do
         while read -r pid; do kill -KILL "$pid"; done < "$cgroup/cgroup.procs"
         echo THAWED > "$cgroup/freezer.state"
     fi
+    ! [ -e "$cgroup/cgroup.kill" ] || echo 1 > "$cgroup/cgroup.kill"
 done
 for cgroup; do
     for pause in 0.01 0.1 0.5 1 2 4 0; do
@@ -107,6 +108,12 @@ impl AgentCgroup {
     }
 }
 
+impl Drop for AgentCgroup {
+    fn drop(&mut self) {
+        remove(self.folders.iter().map(|folder| folder.path.as_path()));
+    }
+}
+
 impl AgentLimits {
     fn apply(self, parent: &Parent) -> Result<Vec<Folder>> {
         let bytes = self.memory_bytes.map(u64::cast_signed);
@@ -131,10 +138,14 @@ impl AgentLimits {
 /// Makes a cgroup in `parent`, and removes those that killed runs have left there.
 fn create(parent: &Path) -> Result<Folder> {
     for (path, _lock) in leftovers(parent, AGENT) {
-        let command = removal([path.as_path()]);
-        let _ = Command::new(&command[0]).args(&command[1..]).stderr(Stdio::null()).status();
+        remove([path.as_path()]);
     }
     Folder::create(parent, AGENT)
+}
+
+fn remove<'a>(cgroups: impl IntoIterator<Item = &'a Path>) {
+    let command = removal(cgroups);
+    let _ = Command::new(&command[0]).args(&command[1..]).stderr(Stdio::null()).status();
 }
 
 fn removal<'a>(cgroups: impl IntoIterator<Item = &'a Path>) -> Vec<OsString> {
