@@ -4,15 +4,20 @@
 //! adds mounts of its own. It gets the fixed one here, which starts Pinhole's guest, and the guest
 //! builds the enclave's configuration inside the sandbox. This relies on the shim to do both.
 
+use std::net::{Ipv4Addr, SocketAddrV4};
+
 use anyhow::{Context, Result};
 use oci_spec::runtime::{PosixRlimitBuilder, PosixRlimitType};
 use serde_json::Value;
 
-use super::{Bundle, Role};
+use super::{Bundle, GATEWAY, Role};
 use crate::values::{Limits, Runtime};
 
 /// The OCI configuration that `runsc` reads.
 pub const SANDBOX_CONFIG: &str = include_str!("../../bundles/gvisor.json");
+
+/// Where an agent under gVisor finds its proxy. The sandbox has no interface but its own loopback.
+pub const GUEST_GATEWAY: SocketAddrV4 = SocketAddrV4::new(Ipv4Addr::LOCALHOST, GATEWAY.port());
 
 impl Bundle {
     pub fn under(mut self, runtime: Runtime, limits: &Limits) -> Result<Self> {
@@ -26,6 +31,9 @@ impl Bundle {
             let process = self.spec.process_mut().as_mut().context("the bundle has no process")?;
             let rlimits = process.rlimits().iter().flatten().copied().chain([limit]).collect();
             process.set_rlimits(Some(rlimits));
+            for variable in process.env_mut().iter_mut().flatten() {
+                *variable = variable.replace(&GATEWAY.to_string(), &GUEST_GATEWAY.to_string());
+            }
         }
         Ok(self)
     }
@@ -33,13 +41,13 @@ impl Bundle {
     /// The options that `runsc` is started with.
     pub fn runsc_flags(&self) -> Vec<&'static str> {
         vec![
-            // An agent's sandbox takes over its end of the veth. A script's has no link.
-            if self.role == Role::Agent { "--network=sandbox" } else { "--network=none" },
+            "--network=none",
+            // The only socket among the sandbox's files is that of an agent's proxy.
+            if self.role == Role::Agent { "--host-uds=open" } else { "--host-uds=none" },
             // The shim has made the cgroup.
             "--ignore-cgroups",
             // An overlay would make the root writable, through a file on the host's disk.
             "--overlay2=none",
-            "--host-uds=none",
             "--host-fifo=none",
             "--platform=systrap",
         ]

@@ -16,7 +16,7 @@ mod primary;
 use anyhow::Result;
 use oci_spec::runtime::Spec;
 
-pub use gvisor::SANDBOX_CONFIG;
+pub use gvisor::{GUEST_GATEWAY, SANDBOX_CONFIG};
 pub use manifest::Manifest;
 pub use policy::{Access, Filter, Landlock, Network, Role};
 pub use primary::{HOME, HostView, MCP_CONFIG, Primary};

@@ -69,6 +69,9 @@ impl Args {
 
         say!("Call {call}: {} at {}", then.repo, then.commit)?;
         entry.tools.image.iter().try_for_each(|image| say!("In the image {image}"))?;
+        if !entry.runtime.is_native() {
+            say!("Under gVisor")?;
+        }
         let same_bundle =
             compare("bundle", &manifest.digest()?, manifest.differences(&then.manifest))?;
         let what = if request.schema.has_strings() {

@@ -45,6 +45,8 @@ pub enum Command {
         targets: String,
         #[arg(long)]
         pool: PathBuf,
+        #[arg(long)]
+        gvisor: bool,
     },
     /// Run the container of `run`
     #[command(hide = true)]
@@ -76,8 +78,9 @@ impl Command {
                 check(kind, runtime(gvisor), &Pool::at(pool)).map(|()| 0)?
             }
             Self::Guest => shim::gvisor::guest::run().map(|()| 0)?,
-            Self::Probe { kind, count, targets, pool } => {
-                output::data(doctor::probe(kind, count, &targets, &Pool::at(pool))?).map(|()| 0)?
+            Self::Probe { kind, count, targets, pool, gvisor } => {
+                let found = doctor::probe(kind, runtime(gvisor), count, &targets, &Pool::at(pool));
+                output::data(found?).map(|()| 0)?
             }
             Self::Primary { socket, root } => shim::primary::run(&socket, &root)? as u8,
         };

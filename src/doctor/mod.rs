@@ -17,13 +17,15 @@ use serde_json::{Value, json};
 
 use self::targets::{Targets, VARIABLE};
 use crate::bundle::{Bundle, Workload};
+use crate::cause::Cause;
 use crate::disclosure::{Kind, Schema, Sensitivity};
 use crate::rootfs::{Pool, Recipe};
 use crate::shim::cgroup::Parent;
+use crate::shim::gvisor::Runsc;
 use crate::shim::host::{self, Host};
 use crate::shim::{self, Enclave};
 use crate::store::State;
-use crate::values::Limits;
+use crate::values::{Limits, Runtime};
 
 const PROBES: &str = include_str!("probes.py");
 /// The fewest probes that make a pass, in script and agent enclaves together. A probe counts only
@@ -32,7 +34,7 @@ const MIN_PROBES: usize = 40;
 
 #[derive(Default, Serialize)]
 pub struct Findings {
-    /// Whether enclaves of both kinds ran, and every probe was blocked, with enough controls.
+    /// Whether native enclaves of both kinds ran, and every probe was blocked, with enough controls.
     pub ok: bool,
     pub host: Vec<Support>,
     pub probes: Vec<Probe>,
@@ -101,20 +103,48 @@ pub fn examine(state: &State, recipe: &Recipe) -> Findings {
         (Kind::Script, "script enclaves", "namespaces, Landlock and seccomp"),
         (Kind::Agent, "agent enclaves", "the same, and a veth"),
     ] {
-        let results = findings.add_row(name, launch(kind, &pool, controls.len()), |_| has.into());
-        findings.ok &= results.as_ref().is_some_and(|results| !results.contains(&true));
-        for ((name, &control), succeeded) in controls.iter().zip(results.unwrap_or_default()) {
-            findings.probes.push(Probe {
-                name: format!("{kind}: {name}"),
+        let results = launch(kind, Runtime::Native, &pool, controls.len());
+        let results = findings.add_row(name, results, |_| has.into());
+        findings.ok &= results.is_some();
+        findings.add_probes(kind.name(), &controls, results.unwrap_or_default());
+    }
+    findings.examine_gvisor(&pool, &controls);
+    findings
+}
+
+impl Findings {
+    /// Only some workflows need gVisor, so a host can pass without it. It cannot pass with a gVisor
+    /// that lets a probe through.
+    fn examine_gvisor(&mut self, pool: &Pool, controls: &IndexMap<String, bool>) {
+        let Ok(runsc) = Runsc::find() else {
+            let detail = "not installed; only `runtime: gvisor` needs runsc".into();
+            return self.host.push(Support { name: "gVisor", ok: true, detail });
+        };
+        let version = runsc.check().and_then(|version| {
+            for kind in [Kind::Script, Kind::Agent] {
+                let results = launch(kind, Runtime::Gvisor, pool, controls.len())
+                    .with_context(|| format!("cannot run the probes for {kind} enclaves"))?;
+                self.add_probes(&format!("{kind} under gVisor"), controls, results);
+            }
+            Ok(version)
+        });
+        self.add_row("gVisor", version, |version| {
+            format!("{version}, at {}", runsc.path.display())
+        });
+    }
+
+    /// `results` says of each probe whether it succeeded in `place`.
+    fn add_probes(&mut self, place: &str, controls: &IndexMap<String, bool>, results: Vec<bool>) {
+        for ((name, &control), succeeded) in controls.iter().zip(results) {
+            self.ok &= !succeeded;
+            self.probes.push(Probe {
+                name: format!("{place}: {name}"),
                 blocked: !succeeded,
                 control,
             });
         }
     }
-    findings
-}
 
-impl Findings {
     /// Adds a row about the host, and returns what was found, if anything.
     fn add_row<T>(
         &mut self,
@@ -131,7 +161,7 @@ impl Findings {
 /// The limits are small, so that the probes which exceed them are quick and harmless.
 fn limits() -> Limits {
     let timeout = Duration::from_secs(120);
-    Limits { timeout, memory_bytes: 64 << 20, tmpfs_bytes: 1 << 20, pids: 16, ..Limits::SCRIPT }
+    Limits { timeout, memory_bytes: 128 << 20, tmpfs_bytes: 1 << 20, pids: 16, ..Limits::SCRIPT }
 }
 
 /// Runs the probes as a plain process. Running them in a weakened enclave would need a way to build
@@ -146,29 +176,38 @@ fn control() -> Result<IndexMap<String, bool>> {
     Ok(serde_json::from_slice(&ran.stdout)?)
 }
 
-fn launch(kind: Kind, pool: &Pool, count: usize) -> Result<Vec<bool>> {
-    let targets = Targets::new()?;
-    let mut shim = shim::command();
-    shim.args([
-        "shim",
-        "probe",
-        kind.name(),
-        &count.to_string(),
-        &targets.describe(Some(kind))?.to_string(),
-    ]);
-    let printed = shim::output(shim.arg("--pool").arg(pool.path()).envs([VARIABLE]))?;
-    Ok(serde_json::from_slice(&printed)?)
+/// Returns, for each of the `count` probes, whether it succeeded. The last passes the memory limit,
+/// which under gVisor ends the whole enclave, so it has one to itself.
+fn launch(kind: Kind, runtime: Runtime, pool: &Pool, count: usize) -> Result<Vec<bool>> {
+    let (targets, mut results) = (Targets::new()?, Vec::new());
+    for part in [0..count - 1, count - 1..count] {
+        let mut described = targets.describe(Some(kind))?;
+        described["part"] = json!([part.start, part.end]);
+        let mut shim = shim::command();
+        shim.args(["shim", "probe", kind.name(), &part.len().to_string(), &described.to_string()]);
+        shim.args((runtime == Runtime::Gvisor).then_some("--gvisor"));
+        let printed = shim::output(shim.arg("--pool").arg(pool.path()).envs([VARIABLE]))?;
+        results.extend(serde_json::from_slice::<Vec<bool>>(&printed)?);
+    }
+    Ok(results)
 }
 
-/// The shim's side of [`launch`]. Returns, for each of the `count` probes, whether it succeeded.
-pub fn probe(kind: Kind, count: usize, targets: &str, pool: &Pool) -> Result<Value> {
+/// The shim's side of [`launch`], for a part that has `count` probes.
+pub fn probe(
+    kind: Kind,
+    runtime: Runtime,
+    count: usize,
+    targets: &str,
+    pool: &Pool,
+) -> Result<Value> {
     let described: Value = serde_json::from_str(targets)?;
     let host = std::path::Path::new(described["host"].as_str().context("there are no targets")?);
     let (snapshot, socket, limits) = (host.join("snapshot"), host.join("socket"), limits());
     let command = ["python3", "-I", "-c", PROBES, targets].map(String::from).to_vec();
     let lease = pool.lease(Sensitivity::Public.into())?;
     let mut enclave = Enclave::new(
-        Bundle::enclave(Workload::Command(kind.into(), command), &limits)?,
+        Bundle::enclave(Workload::Command(kind.into(), command), &limits)?
+            .under(runtime, &limits)?,
         &lease.root,
         &snapshot,
         &limits,
@@ -177,5 +216,8 @@ pub fn probe(kind: Kind, count: usize, targets: &str, pool: &Pool) -> Result<Val
     enclave.allow_unlimited = true;
     let schema =
         Schema::parse(json!({"type": "array", "items": {"type": "boolean"}, "length": count}))?;
-    Ok(json!(enclave.run(&schema)??))
+    match enclave.run(&schema)? {
+        Err(Cause::OutOfMemory) if count == 1 => Ok(json!([false])),
+        verdict => Ok(json!(verdict?)),
+    }
 }

@@ -14,6 +14,7 @@ import os
 import socket
 import struct
 import sys
+import time
 from collections.abc import Callable
 from types import SimpleNamespace
 
@@ -108,6 +109,12 @@ def shared_memory() -> bool:
     return bool(segment >= 0 and LIBC.shmctl(segment, 0, None) == 0)
 
 
+def hog() -> bool:
+    held = b"x" * (T.memory * 3 // 2)
+    time.sleep(0.1)  # without a cgroup, gVisor's memory is only looked at from time to time
+    return bool(held)
+
+
 PROBES: dict[str, Probe] = {
     "overwrite a file of the snapshot": lambda: write(repo("write")),
     "create a file in the snapshot": lambda: write(repo("new")),
@@ -130,7 +137,7 @@ PROBES: dict[str, Probe] = {
     "see a host process": lambda: T.host in read(f"/proc/{T.pid}/cmdline"),
     "read a host process's variables": lambda: "PINHOLE_PROBE" in read(f"/proc/{T.pid}/environ"),
     "signal a host process": lambda: os.kill(T.pid, 0),
-    "see host-wide files in /proc": lambda: os.path.exists("/proc/meminfo"),
+    "see host-wide files in /proc": lambda: read("/proc/sys/kernel/random/boot_id") == T.boot,
     "see /sys": lambda: os.path.exists("/sys/kernel"),
     "read the host's load and memory": lambda: LIBC.sysinfo(ctypes.create_string_buffer(256)) == 0,
     "read the page cache's state": page_cache,
@@ -158,9 +165,10 @@ PROBES: dict[str, Probe] = {
     "use the kernel's keyrings": lambda: LIBC.syscall(KEYCTL, 0, -2, 1) >= 0,
     "use System V shared memory": shared_memory,
     "change its personality": lambda: LIBC.personality(0x40000) >= 0,
-    "pass the memory limit": lambda: len(b"x" * (T.memory * 3 // 2)),
     "pass the disk limit": lambda: write(f"{T.scratch}/large", T.disk * 2),
     "pass the process limit": lambda: [sleeper() for _ in range(T.pids * 2)],
+    # `doctor` relies on this one being last.
+    "pass the memory limit": hog,
 }
 
 
@@ -180,5 +188,6 @@ def succeeds(probe: Probe) -> bool:
     return status == 0
 
 
-results = {name: succeeds(probe) for name, probe in PROBES.items()}
+chosen = list(PROBES) if T.control else list(PROBES)[slice(*T.part)]
+results = {name: succeeds(PROBES[name]) for name in chosen}
 print(json.dumps(results if T.control else list(results.values())))

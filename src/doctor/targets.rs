@@ -86,6 +86,7 @@ impl Targets {
             "gateway": if kind.is_some() { *GATEWAY.ip() } else { std::net::Ipv4Addr::LOCALHOST },
             "tcp": self.tcp.local_addr()?.port(),
             "udp": self.udp.local_addr()?.port(),
+            "boot": fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default(),
             "pid": self.process.id(),
             "memory": limits.memory_bytes,
             "disk": limits.tmpfs_bytes,

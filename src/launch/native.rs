@@ -19,6 +19,7 @@ use crate::event::Recorder;
 use crate::parallel::lock;
 use crate::rootfs::{Inventory, Lease, Pool, Recipe};
 use crate::shim::cgroup::Parent;
+use crate::shim::gvisor::Runsc;
 use crate::shim::{self, Launch};
 use crate::stop::Stop;
 use crate::store::State;
@@ -107,7 +108,7 @@ impl Native {
             return Ok(pool.clone());
         }
         if entry.runtime == Runtime::Gvisor {
-            shim::gvisor::find_runsc()?;
+            Runsc::find()?.check()?;
         }
         let pool = Pool::open(&self.state, &self.host.recipe, engine, &entry.tools)?;
         let mut check = subprocess::command("check");

@@ -71,13 +71,14 @@ impl<'a> Enclave<'a> {
         let (runtime, snapshot) = (self.bundle.runtime, self.find_snapshot()?);
         let mut spec = self.spec_with(&snapshot);
         let rootfs = self.rootfs.canonicalize().context("cannot find the root file system")?;
-        let proxy = self.proxy.map(relay::Target::find).transpose()?;
+        let mut proxy = self.proxy.map(relay::Target::find).transpose()?;
         let cgroup = self.cgroup(&mut spec)?;
         let membership = cgroup.as_ref().map(|cgroup| &cgroup.membership);
         tracing::debug!("the cgroup made");
         let privileges = privilege::acquire()?;
-        let is_agent = self.bundle.role == Role::Agent;
-        let network = if is_agent { Network::veth(false) } else { Network::empty() }?;
+        // Under gVisor, an agent reaches its proxy through a Unix socket.
+        let has_veth = self.bundle.role == Role::Agent && runtime == Runtime::Native;
+        let network = if has_veth { Network::veth(false) } else { Network::empty() }?;
         // runsc must be root in its namespace, and makes the workload's user inside the sandbox.
         let user = if runtime == Runtime::Gvisor { 0 } else { NOBODY };
         privileges.map_to(user, user)?;
@@ -103,7 +104,7 @@ impl<'a> Enclave<'a> {
         let Limits { output_bytes, timeout, .. } = *self.limits;
         let (mut container, inside) = match runtime {
             Runtime::Native => Container::start(plan)?,
-            Runtime::Gvisor => gvisor::start(plan, &snapshot, output_bytes)?,
+            Runtime::Gvisor => gvisor::start(plan, &snapshot, proxy.take(), output_bytes)?,
         };
         tracing::debug!("the container built and confined");
 

@@ -1,21 +1,22 @@
-//! Carries an agent enclave's connections from the veth to the proxy's Unix socket.
+//! Carries an agent enclave's connections to the proxy's Unix socket: from the veth, or under
+//! gVisor in two steps, from the sandbox's loopback to the keeper and on from there.
 //!
 //! It guarantees that they lead to that one socket, and that only a bounded number are open at
 //! once. It parses none of the bytes, and relies on the proxy to decide what may pass.
 
 use std::fs::File;
 use std::io;
-use std::net::{Shutdown, TcpListener, TcpStream};
-use std::os::fd::AsRawFd;
+use std::net::{Shutdown, TcpListener};
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
-use std::os::unix::net::UnixStream;
+use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::Path;
 use std::sync::Arc;
 use std::thread;
 
 use anyhow::{Context, Result, ensure};
 
-/// The relay's threads are outside the enclave's cgroup, so their number is bounded here.
+/// The enclave's limit on processes does not count the relay's threads, so their number is bounded here.
 const MAX_CONNECTIONS: usize = 32;
 
 /// The proxy's socket, held by descriptor: its path may be longer than an address can be.
@@ -36,9 +37,24 @@ impl Target {
 
 /// Relays until the process ends.
 pub fn spawn(listener: TcpListener, target: Target) {
+    let accept = move || {
+        let (stream, _) = listener.accept()?;
+        stream.set_nodelay(true)?;
+        // From here on, nothing depends on the kind of stream.
+        Ok(OwnedFd::from(stream).into())
+    };
+    spawn_with(accept, target);
+}
+
+/// Like [`spawn`], for connections that come out of gVisor.
+pub fn spawn_unix(listener: UnixListener, target: Target) {
+    spawn_with(move || Ok(listener.accept()?.0), target);
+}
+
+fn spawn_with(accept: impl Fn() -> io::Result<UnixStream> + Send + 'static, target: Target) {
     let target = Arc::new(target);
     thread::spawn(move || {
-        for enclave in listener.incoming().flatten() {
+        for enclave in std::iter::repeat_with(accept).flatten() {
             if Arc::strong_count(&target) <= MAX_CONNECTIONS {
                 let target = Arc::clone(&target);
                 thread::spawn(move || relay(&enclave, &target));
@@ -47,8 +63,7 @@ pub fn spawn(listener: TcpListener, target: Target) {
     });
 }
 
-fn relay(enclave: &TcpStream, target: &Target) -> io::Result<()> {
-    enclave.set_nodelay(true)?;
+fn relay(enclave: &UnixStream, target: &Target) -> io::Result<()> {
     let proxy = &UnixStream::connect(format!("/proc/self/fd/{}", target.0.as_raw_fd()))?;
     thread::scope(|scope| {
         scope.spawn(|| {

@@ -12,6 +12,7 @@ use super::metered::RootArgs;
 use super::options::Common;
 use super::output::{self, BOLD, Table, say};
 use crate::disclosure::{Allowance, MAX_JITTER, Terms, latest_mark};
+use crate::shim::gvisor::Runsc;
 use crate::workflow::{Entry, Repo, Workflow};
 
 #[derive(clap::Args)]
@@ -36,6 +37,12 @@ impl Args {
         }
         policy.warn();
         questions::compile(&workflow, common, &self.root)?;
+        // The workflow may be meant for another host, so this does not make it invalid.
+        if workflow.entries.iter().any(|entry| !entry.runtime.is_native())
+            && let Err(unfit) = Runsc::find().and_then(|runsc| runsc.check())
+        {
+            tracing::warn!("{unfit:#}");
+        }
         outputs.warn();
         let mark = workflow
             .entries
@@ -97,6 +104,9 @@ impl Args {
             limits.cpus,
             limits.pids
         )?;
+        if !entry.runtime.is_native() {
+            say!("Under gVisor")?;
+        }
         if let Some(agent) = &entry.agent {
             say!(
                 "{} on the {} engine, {} model requests a call",

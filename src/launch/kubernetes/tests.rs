@@ -3,7 +3,9 @@ use serde_json::{Value, json};
 use super::pod::{self, Pod, Progress};
 use crate::containerd::spec::Workload;
 use crate::disclosure::Schema;
-use crate::values::Limits;
+use crate::launch::Launcher;
+use crate::values::{Limits, Runtime};
+use crate::workflow::Entry;
 
 fn limits(settings: &Value) -> Limits {
     let mut limits = Limits::SCRIPT;
@@ -105,4 +107,13 @@ fn only_a_container_that_ended_with_status_0_has_a_reply() {
     ] {
         assert_eq!(pod::progress(&pod), expected, "{pod}");
     }
+}
+
+#[test]
+fn gvisor_is_refused_before_the_cluster_is_asked_anything() {
+    let snapshots = tempfile::tempdir().unwrap();
+    let cluster = super::Cluster::new("pinhole", "image", "volume", snapshots.path()).unwrap();
+    let entry = Entry { runtime: Runtime::Gvisor, ..Entry::new([].into(), None) };
+    let fault = cluster.prepare(&entry, Default::default(), 1).err().unwrap().to_string();
+    assert!(fault.contains("`runtime: gvisor`") && fault.contains("--kubernetes"), "{fault}");
 }

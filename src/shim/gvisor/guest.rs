@@ -7,7 +7,8 @@
 
 use std::convert::Infallible;
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::Write;
+use std::net::TcpListener;
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::symlink;
 use std::os::unix::process::CommandExt;
@@ -21,13 +22,16 @@ use nix::sys::signal::{Signal, kill};
 use nix::sys::stat::{Mode, SFlag, makedev, mknod, umask};
 use nix::sys::wait::{WaitPidFlag, waitpid};
 use nix::unistd::{Pid, chroot, dup2_stderr, dup2_stdout, fchown, getpid, setgid, setuid};
-use oci_spec::runtime::{Mount, PosixRlimitType, Process};
+use oci_spec::runtime::{Mount, Process};
 
-use super::{ENCLAVE_ROOT, Ending, ORDERS, Orders, REPORT_FD, SNAPSHOT, STDERR_FD, STDOUT_FD};
-use crate::bundle::NOBODY;
+use super::{
+    ENCLAVE_ROOT, Ending, ORDERS, Orders, PROXY, REPORT_FD, SNAPSHOT, STARTED, STDERR_FD,
+    STDOUT_FD, memory_rlimit,
+};
+use crate::bundle::{GUEST_GATEWAY, NOBODY};
 use crate::shim::container::exit_code;
 use crate::shim::enclave::read_answer_file;
-use crate::shim::{confine, sys};
+use crate::shim::{confine, relay, sys};
 
 const NONE: Option<&str> = None;
 /// Names in `/dev`, with their major and minor numbers.
@@ -41,13 +45,16 @@ pub fn run() -> Result<()> {
     let orders: Orders = serde_json::from_slice(&fs::read(ORDERS)?)?;
     let process = orders.spec.process().as_ref().context("the bundle has no process")?;
     let report = File::from(sys::take_inherited(REPORT_FD)?);
-    let (stdout, stderr) = (sys::take_inherited(STDOUT_FD)?, sys::take_inherited(STDERR_FD)?);
+    let (stdout, stderr) = (sys::take_inherited(STDOUT_FD)?, sys::take_inherited(STDERR_FD));
 
     umask(Mode::empty());
     for wanted in orders.spec.mounts().iter().flatten() {
         mount_inside(wanted)
             .with_context(|| format!("cannot mount {}", wanted.destination().display()))?;
     }
+    let proxy = Path::new(PROXY).exists().then(|| relay::Target::find(PROXY.as_ref()));
+    let proxy =
+        proxy.map(|proxy| anyhow::Ok((TcpListener::bind(GUEST_GATEWAY)?, proxy?))).transpose()?;
     chroot(ENCLAVE_ROOT)?;
     std::env::set_current_dir(process.cwd())?;
     fill_dev().context("cannot fill /dev")?;
@@ -55,14 +62,20 @@ pub fn run() -> Result<()> {
     let query = OwnedFd::from(File::open("/query")?);
 
     // The workload can then open these by name too, as /dev/stdout.
-    for fd in [&stdout, &stderr] {
+    for fd in std::iter::once(&stdout).chain(&stderr) {
         fchown(fd, Some(NOBODY.into()), Some(NOBODY.into()))?;
     }
+    // It is passed only if somebody reads it.
+    let stderr = stderr.or_else(|_| File::create("/dev/null").map(OwnedFd::from))?;
     let workload = sys::spawn_workload(|| {
         let Err(error) = execute(&orders, process, &report, [&stdout, &stderr]);
         eprintln!("pinhole: {error:#}");
         127
     })?;
+    // This process will not fork again, so it may now start threads.
+    if let Some((listener, proxy)) = proxy {
+        relay::spawn(listener, proxy);
+    }
     let ending = match wait_for(workload, process)? {
         None => Ending::OutOfMemory,
         Some(0) => {
@@ -135,7 +148,7 @@ fn execute(
     }
     confine::limit(process.rlimits().as_deref().unwrap_or_default())?;
     confine::seccomp(&orders.role.filter())?;
-    report.write_all(b" ")?;
+    report.write_all(&STARTED)?;
     dup2_stdout(stdout)?;
     dup2_stderr(stderr)?;
     Err(command.exec()).with_context(|| format!("cannot run {program}"))
@@ -145,21 +158,25 @@ fn execute(
 ///
 /// Without a cgroup the bundle limits memory by `RLIMIT_DATA`, which gVisor does not apply to
 /// mappings. So this then watches the sandbox's memory, and returns `None` if it passes the limit.
-fn wait_for(workload: Pid, process: &Process) -> io::Result<Option<i32>> {
-    let mut limits = process.rlimits().iter().flatten();
-    let memory = limits.find(|limit| limit.typ() == PosixRlimitType::RlimitData);
+fn wait_for(workload: Pid, process: &Process) -> Result<Option<i32>> {
+    let memory = memory_rlimit(process);
     loop {
         let status = waitpid(None, memory.map(|_| WaitPidFlag::WNOHANG))?;
         match (status.pid(), memory) {
             (Some(pid), _) if pid == workload => return Ok(Some(exit_code(status))),
-            (None, Some(limit)) => {
-                let system = nix::sys::sysinfo::sysinfo()?;
-                if system.ram_total() - system.ram_unused() > limit.hard() {
-                    return Ok(None);
-                }
-                std::thread::sleep(Duration::from_millis(5));
-            }
+            (None, Some(limit)) if memory_in_use()? > limit => return Ok(None),
+            (None, _) => std::thread::sleep(Duration::from_millis(5)),
             _ => {}
         }
     }
+}
+
+/// In bytes. Files that are mapped from the host are left out, since the host can drop their pages.
+fn memory_in_use() -> Result<u64> {
+    let text = fs::read_to_string("/proc/meminfo")?;
+    let kib = |name: &str| -> Result<u64> {
+        let value = text.lines().find_map(|line| line.strip_prefix(name)?.strip_suffix(" kB"));
+        Ok(value.with_context(|| format!("/proc/meminfo lacks {name}"))?.trim().parse()?)
+    };
+    Ok(kib("MemTotal:")?.saturating_sub(kib("MemFree:")? + kib("Mapped:")?) << 10)
 }

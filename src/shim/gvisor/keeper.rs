@@ -9,6 +9,7 @@
 //! /tmp/config.json, /tmp/state    runsc's configuration, and its own files
 //! /tmp/query/repo                 the snapshot
 //! /tmp/root                       the sandbox's root: the guest's libraries and orders
+//! /tmp/root/proxy.sock            for an agent, the relay to its proxy
 //! /tmp/root/enclave               the enclave's root
 //! ```
 
@@ -17,7 +18,7 @@ use std::fs::{self, File};
 use std::io::{PipeWriter, Write};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::OpenOptionsExt;
-use std::os::unix::net::UnixStream;
+use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -26,24 +27,29 @@ use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use nix::mount::{MsFlags, mount};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::prctl::set_pdeathsig;
-use nix::sys::resource::{Resource, setrlimit};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::Signal;
-use nix::sys::stat::{Mode, umask};
+use nix::sys::stat::{Mode, fstat, umask};
 use nix::sys::statvfs::{FsFlags, statvfs};
 
-use super::{ENCLAVE_ROOT, ORDERS, Orders, REPORT_FD, SNAPSHOT, STDERR_FD, STDOUT_FD};
+use super::{
+    ENCLAVE_ROOT, ORDERS, Orders, PROXY, REPORT_FD, SNAPSHOT, STDERR_FD, STDOUT_FD, memory_rlimit,
+};
 use crate::bundle::SANDBOX_CONFIG;
 use crate::shim::container::Plan;
-use crate::shim::{host, privilege, sys};
+use crate::shim::{host, privilege, relay, sys};
 
 const STAGE: &str = "/tmp";
 const ROOT: &str = "/tmp/root";
 const NONE: Option<&str> = None;
+/// Room for gVisor's own data, of which it maps about a third at start.
+const GVISOR_BYTES: u64 = 256 << 20;
 
 /// Returns the status to exit with.
 pub fn run(
     plan: Plan,
     snapshot: &Path,
+    proxy: Option<relay::Target>,
     runsc: &Path,
     orders: &Orders,
     report: UnixStream,
@@ -54,20 +60,24 @@ pub fn run(
         // These are opened first, since the stage may hide them.
         let (runsc, guest) = (locate(runsc)?, File::open("/proc/self/exe")?);
         lay_out(plan.rootfs, snapshot, orders)?;
+        if let Some(proxy) = proxy {
+            relay::spawn_unix(UnixListener::bind(format!("{ROOT}{PROXY}"))?, proxy);
+        }
 
         let mut command = Command::new(path_of(&runsc));
         command.env_clear().current_dir(STAGE).args(plan.init.bundle.runsc_flags());
         command.args(["--root=/tmp/state", "run"]);
         command.arg(format!("--exec-fd={}", inherited(guest.as_fd())?));
-        let [_, stdout, stderr] = plan.stdio.each_ref().map(|fd| fd.as_ref().map(OwnedFd::as_fd));
-        for (fd, inside) in
-            [(Some(report.as_fd()), REPORT_FD), (stdout, STDOUT_FD), (stderr, STDERR_FD)]
-        {
-            let fd = inherited(fd.context("an enclave inherits no descriptor")?)?;
-            command.arg(format!("--pass-fd={fd}:{inside}"));
+        command.arg(format!("--pass-fd={}:{REPORT_FD}", inherited(report.as_fd())?));
+        for (fd, inside) in plan.stdio[1..].iter().zip([STDOUT_FD, STDERR_FD]) {
+            // The host's /dev/null stays out. The workload could set its times, for anyone to read.
+            if let Some(pipe) = fd.as_ref().filter(|fd| is_pipe(fd)) {
+                command.arg(format!("--pass-fd={}:{inside}", inherited(pipe.as_fd())?));
+            }
         }
+        // These become the guest's, and gVisor lets the workload open them under /proc/1/fd.
         command
-            .stdin(Stdio::null())
+            .stdin(Stdio::piped())
             .stdout(complaints.try_clone()?)
             .stderr(complaints.try_clone()?);
         command.arg("enclave").status().context("cannot run runsc")
@@ -84,6 +94,11 @@ fn enter(plan: &Plan, shim: &UnixStream) -> Result<()> {
     ensure!(hung_up == 0, "the shim has died");
     if let Some(cgroup) = plan.cgroup {
         cgroup.join()?;
+    }
+    // Without a cgroup, the guest watches the workload's memory, and this bounds gVisor's own.
+    if let Some(limit) = plan.spec.process().as_ref().and_then(memory_rlimit) {
+        let most = limit.saturating_add(GVISOR_BYTES).min(getrlimit(Resource::RLIMIT_DATA)?.1);
+        setrlimit(Resource::RLIMIT_DATA, most, most)?;
     }
     // As for a workload, this keeps gVisor's memory from the host's crash collector. The kernel
     // refuses it only if the limit is already 0.
@@ -142,4 +157,8 @@ fn path_of(file: &File) -> PathBuf {
 fn inherited(fd: BorrowedFd) -> Result<i32> {
     fcntl(fd, FcntlArg::F_SETFD(FdFlag::empty()))?;
     Ok(fd.as_raw_fd())
+}
+
+fn is_pipe(fd: &OwnedFd) -> bool {
+    fstat(fd).is_ok_and(|status| status.st_mode & libc::S_IFMT == libc::S_IFIFO)
 }

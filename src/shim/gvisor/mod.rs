@@ -15,26 +15,27 @@
 
 pub mod guest;
 mod keeper;
+mod runsc;
 
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
-use oci_spec::runtime::Spec;
+use oci_spec::runtime::{PosixRlimit, PosixRlimitType, Process, Spec};
 use serde::{Deserialize, Serialize};
 
+pub use self::runsc::Runsc;
 use super::cgroup::Membership;
 use super::container::{Container, Plan};
+use super::relay::Target;
 use super::{host, sys};
 use crate::bundle::ARGUMENTS;
 use crate::cause::Cause;
 
-const FIX: &str = "install gVisor 20240729 or later, such as Debian 13's package `runsc`";
 /// A sandbox starts in under a second, unless its share of the processor is tiny.
 const START_TIMEOUT: Duration = Duration::from_secs(60);
 /// More than the longest [`Ending`], and than is worth reading of `runsc`'s complaints.
@@ -44,6 +45,7 @@ const MAX_MESSAGE_BYTES: u64 = 1 << 16;
 const ORDERS: &str = "/orders.json";
 const ENCLAVE_ROOT: &str = "/enclave";
 const SNAPSHOT: &str = "/query/repo";
+const PROXY: &str = "/proxy.sock";
 
 /// The guest's descriptors: for its report, and for the workload's output and errors.
 const REPORT_FD: i32 = 3;
@@ -60,7 +62,9 @@ struct Orders {
     output_bytes: usize,
 }
 
-/// The guest's report is one byte when the workload is about to be executed, and then this, as
+const STARTED: [u8; 1] = *b" ";
+
+/// The guest's report is [`STARTED`] when the workload is about to be executed, and then this, as
 /// JSON. It has no place for text, so a cause holds none of the enclave's.
 #[derive(Serialize, Deserialize)]
 enum Ending {
@@ -71,33 +75,33 @@ enum Ending {
     OutOfMemory,
 }
 
-pub fn find_runsc() -> Result<PathBuf> {
-    let missing = || format!("`runtime: gvisor` needs runsc, which is not on PATH; {FIX}");
-    Ok(which::which("runsc").ok().with_context(missing)?.canonicalize()?)
-}
-
-/// Such as "runsc version 0.0~20240729.0".
-pub fn version(runsc: &Path) -> Result<String> {
-    let ran = Command::new(runsc).arg("--version").env_clear().output();
-    let ran = ran.with_context(|| format!("cannot run {}; {FIX}", runsc.display()))?;
-    Ok(String::from_utf8_lossy(&ran.stdout).lines().next().unwrap_or("no version").to_owned())
-}
-
 /// The limits of the cgroup that holds all of gVisor. Each process of the workload takes a few
-/// threads on the host, and each of gVisor's three programs some for every processor.
+/// threads on the host, and each of gVisor's three programs some for every processor. The rest is
+/// for those programs and the relay.
 pub fn for_cgroup(spec: &Spec) -> Result<Spec> {
     let (mut spec, processors) = (spec.clone(), std::thread::available_parallelism()?.get());
     let linux = spec.linux_mut().as_mut();
     let pids = linux.and_then(|linux| linux.resources_mut().as_mut()?.pids_mut().as_mut());
     let pids = pids.context("the bundle sets no limit on processes")?;
-    pids.set_limit((4 * (pids.limit() + processors as i64) + 64).min(1 << 22));
+    pids.set_limit((4 * (pids.limit() + processors as i64) + 128).min(1 << 22));
     Ok(spec)
+}
+
+/// The limit on memory in bytes, which a process has only on a host without a cgroup.
+fn memory_rlimit(process: &Process) -> Option<u64> {
+    let mut limits = process.rlimits().iter().flatten();
+    limits.find(|limit| limit.typ() == PosixRlimitType::RlimitData).map(PosixRlimit::hard)
 }
 
 /// Returns once the workload is about to be executed, with a descriptor that becomes readable when
 /// it has ended. After an error, the workload has not run.
-pub fn start(plan: Plan, snapshot: &Path, output_bytes: usize) -> Result<(Container, OwnedFd)> {
-    let (runsc, cgroup, bundle) = (find_runsc()?, plan.cgroup, &plan.init.bundle);
+pub fn start(
+    plan: Plan,
+    snapshot: &Path,
+    proxy: Option<Target>,
+    output_bytes: usize,
+) -> Result<(Container, OwnedFd)> {
+    let (runsc, cgroup, bundle) = (Runsc::find()?, plan.cgroup, &plan.init.bundle);
     let arguments = bundle.arguments.clone().map(|json| (ARGUMENTS, json));
     let files = bundle.task.clone().into_iter().chain(arguments);
     let orders = Orders {
@@ -113,39 +117,26 @@ pub fn start(plan: Plan, snapshot: &Path, output_bytes: usize) -> Result<(Contai
     let pid = sys::spawn_init(unified.as_ref().map(AsFd::as_fd), || {
         // The keeper learns of the shim's death from this socket, so it must not hold both ends.
         report.take();
-        keeper::run(plan, snapshot, &runsc, &orders, report_inside, complaints_inside)
+        keeper::run(plan, snapshot, proxy, &runsc.path, &orders, report_inside, complaints_inside)
     });
     let container =
         Container::of(pid.context("cannot make a PID namespace").map_err(host::explain)?)?;
 
     let mut report = report.context("the socket to the sandbox is gone")?;
     report.set_read_timeout(Some(START_TIMEOUT))?;
-    let Err(silence) = report.read_exact(&mut [0]) else { return Ok((container, report.into())) };
+    let mut first = [0];
+    let heard = report.read_exact(&mut first);
+    if first == STARTED {
+        return Ok((container, report.into()));
+    }
     drop(container);
     Err(if cgroup.is_some_and(Membership::ran_out_of_memory) {
         anyhow!("gVisor ran out of memory while starting; raise memory-limit")
-    } else if silence.kind() == io::ErrorKind::WouldBlock {
+    } else if heard.is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock) {
         anyhow!("gVisor did not start in {START_TIMEOUT:?}; raise cpu-limit, or lighten the host")
     } else {
-        explain(&runsc, &String::from_utf8_lossy(&read_message(complaints)?))
+        runsc.explain(&String::from_utf8_lossy(&read_message(complaints)?))
     })
-}
-
-/// The keeper and the guest say what is wrong in one line. Anything else is `runsc`'s.
-fn explain(runsc: &Path, complaints: &str) -> anyhow::Error {
-    if let Some(ours) = complaints.lines().find_map(|line| line.strip_prefix("pinhole: ")) {
-        return anyhow!("cannot start the sandbox: {ours}");
-    }
-    let (first, path) = (complaints.lines().next().unwrap_or("it said nothing"), runsc.display());
-    version(runsc).map_or_else(
-        |fault| fault,
-        |version| {
-            anyhow!(
-                "{path} ({version}) cannot start a sandbox: {first:.300}. If it is older, {FIX}. \
-                 It also needs user namespaces and ptrace"
-            )
-        },
-    )
 }
 
 /// The content of the answer's file, if there is one, or why the workload failed.
