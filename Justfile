@@ -9,7 +9,7 @@ test:
 # Formats, lints, types and the supply chain
 lint:
     cargo fmt --check
-    cargo clippy --locked --all-targets --test engines --test lfs --test primary-clis -- -D warnings
+    cargo clippy --locked --all-targets --test engines --test gvisor --test lfs --test primary-clis -- -D warnings
     cargo deny --locked check bans licenses sources
     ruff format --check .
     ruff check .
@@ -20,7 +20,7 @@ lint:
     git grep -lE '^#!.*sh$' | xargs shellcheck -x
     actionlint examples/github/*.yml
 
-# The suites that need other programs: MCP's SDKs, the agent CLIs, containerd. Needs root
+# The suites that need other programs: MCP's SDKs, the agent CLIs, gVisor, containerd. Needs root
 e2e:
     cargo build --locked
     e2e/oci/run
@@ -28,6 +28,7 @@ e2e:
     e2e/mcp/run
     e2e/engines/run
     e2e/primary/run
+    e2e/gvisor/run
     e2e/containerd/run
     e2e/roots/run
 

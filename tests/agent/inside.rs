@@ -5,7 +5,7 @@ use std::net::TcpListener;
 use serde_json::{Value, json};
 
 use crate::support::provider::{ACCOUNT_STATE, Provider, Reply};
-use crate::support::{ERROR, TRUE};
+use crate::support::{ERROR, TRUE, is_gvisor};
 use crate::{KEY, Scene};
 
 /// A model that runs `command` and agrees. To the requests that the command makes, it echoes the key.
@@ -49,8 +49,10 @@ fn the_key_is_in_no_variable_file_or_reply() {
 fn only_the_proxys_port_can_be_reached() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let (_, found) = probe(&format!("network {}", listener.local_addr().unwrap().port()));
+    // gVisor's sandbox has only a loopback of its own, on which the proxy's port is.
+    let routes: &[&str] = if is_gvisor() { &[] } else { &["10.254.0.0"] };
     let expected = json!({"proxy": true, "other port": false, "host": false, "udp": false,
-        "mptcp": false, "ipv6": false, "resolver": false, "routes": ["10.254.0.0"]});
+        "mptcp": false, "ipv6": false, "resolver": false, "routes": routes});
     assert_eq!(found, expected);
     listener.set_nonblocking(true).unwrap();
     assert!(listener.accept().is_err());
@@ -88,6 +90,11 @@ fn a_full_conversation_takes_the_engine_little_memory() {
         23 => Reply::Shell("grep RssAnon /proc/$PPID/status".into()),
         _ => Reply::Text("true".into()),
     });
+    if is_gvisor() {
+        // gVisor does not tell a process's own memory from its files'. Both fit in a small enclave.
+        Scene::new("openai", "", "memory-limit: 128m").ask("try", &provider).is(0, TRUE);
+        return;
+    }
     Scene::new("openai", "", "").ask("try", &provider).is(0, TRUE);
     let line = last_output(&provider);
     let kib: u64 = line.split_whitespace().nth(1).and_then(|kib| kib.parse().ok()).expect(&line);

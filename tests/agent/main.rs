@@ -1,4 +1,6 @@
 //! Agent enclaves with the built-in engine, against a mock provider.
+//!
+//! `e2e/gvisor/run` runs the same tests under gVisor.
 
 #[path = "../support/mod.rs"]
 mod support;

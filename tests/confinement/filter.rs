@@ -174,6 +174,26 @@ fn a_script_has_at_most_120_calls_and_the_dangerous_ones_only_by_argument() {
     }
 }
 
+/// The filter is not only right as a program: the kernel that answers, Linux or gVisor, obeys it.
+#[test]
+fn an_enclave_gets_the_policys_error_for_every_call_that_it_denies() {
+    let (all, args) = (rules("script"), [u64::MAX; 6]);
+    let arch = ARCHES.iter().find(|arch| arch.name == std::env::consts::ARCH).unwrap();
+    // Linux lets these two past every filter, and kills a caller that no uprobe has sent.
+    let uprobes = |number: &u32| arch.name == "x86_64" && [335, 336].contains(number);
+    let answers = (0..1024)
+        .filter(|number| !uprobes(number))
+        .map(|number| (number, intended(&rules_for(&all, arch, number), args)));
+    let denied = answers.filter(|(_, verdict)| *verdict != ALLOW && *verdict != ERRNO);
+    let denied = Vec::from_iter(denied.map(|(number, verdict)| (number, verdict & !ERRNO)));
+    let script = format!(
+        "import ctypes\nlibc = ctypes.CDLL(None, use_errno=True)\nfor number, errno in {denied:?}:\n  \
+         assert libc.syscall(number, *[ctypes.c_long(-1)] * 6) == -1, number\n  \
+         assert ctypes.get_errno() == errno, number\nprint('true')"
+    );
+    Shim::new(&script).passes();
+}
+
 #[test]
 fn every_rule_has_a_reason() {
     for rule in ROLES.iter().flat_map(|(role, ..)| rules(role)) {
@@ -245,9 +265,12 @@ fn trace(shim: &Shim) -> BTreeSet<u32> {
 
 #[test]
 fn every_allowed_call_is_made_by_a_workload_or_says_what_needs_it() {
+    // The host cannot see the calls of a workload under gVisor, and gVisor needs ptrace for itself.
+    // The policy is the same, so this traces a native enclave under either runtime.
+    let native = |script| Shim::new(script).with("runtime", "native".into());
     // The root file system is built first, so that only the enclave is traced.
-    Shim::new("print('true')").passes();
-    let made = trace(&Shim::new(ordinary::SUITE));
+    native("print('true')").passes();
+    let made = trace(&native(ordinary::SUITE));
     let arch = ARCHES.iter().find(|arch| arch.name == std::env::consts::ARCH).unwrap();
     let rules = rules("agent");
     let unexplained =

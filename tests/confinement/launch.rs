@@ -3,7 +3,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use serde_json::json;
 
-use crate::support::{CANARY, ERROR, TRUE, finish, start};
+use crate::support::{CANARY, ERROR, TRUE, finish, is_gvisor, start};
 use crate::{Shim, fake};
 
 #[test]
@@ -16,6 +16,7 @@ fn a_bad_launch_is_status_two_with_the_reason() {
         ("sensitivity", json!("sealed"), "sealed"),
         ("limits", json!({"timeout": 0}), "`timeout`"),
         ("limits", json!({"max-invocations": 1}), "not a limit"),
+        ("runtime", json!("kata"), "unknown variant `kata`"),
         ("kind", json!("agent"), "an agent needs"),
         ("causeFile", json!("/nonexistent/cause"), "causeFile"),
         ("script", json!("#".repeat(4 << 20)), "larger than 4 MiB"),
@@ -68,9 +69,16 @@ fn without(calls: &[i64], errno: i32) -> crate::Ran {
 #[test]
 fn without_landlock_seccomp_or_namespaces_nothing_runs() {
     without(&[libc::SYS_acct], libc::ENOSYS).is(0, TRUE);
-    without(&[libc::SYS_landlock_create_ruleset], libc::ENOSYS).is(2, "").says("no Landlock");
-    without(&[libc::SYS_landlock_create_ruleset], libc::EOPNOTSUPP).is(2, "").says("lsm=");
-    without(&[libc::SYS_seccomp], libc::ENOSYS).is(2, "").says("no seccomp");
+    let landlock = [libc::SYS_landlock_create_ruleset];
+    if is_gvisor() {
+        // gVisor does not use the host's Landlock. It needs seccomp, to confine itself.
+        without(&landlock, libc::ENOSYS).is(0, TRUE);
+        without(&[libc::SYS_seccomp], libc::ENOSYS).is(2, "").says("cannot start a sandbox");
+    } else {
+        without(&landlock, libc::ENOSYS).is(2, "").says("no Landlock");
+        without(&landlock, libc::EOPNOTSUPP).is(2, "").says("lsm=");
+        without(&[libc::SYS_seccomp], libc::ENOSYS).is(2, "").says("no seccomp");
+    }
     without(&[libc::SYS_unshare], libc::EPERM).is(2, "").says("namespace");
 }
 

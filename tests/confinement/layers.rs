@@ -3,7 +3,9 @@
 
 #![allow(unsafe_code)]
 
+use std::cell::Cell;
 use std::fs::{self, File};
+use std::io::{BufRead, BufReader};
 use std::net::TcpListener;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
@@ -12,7 +14,7 @@ use nix::sched::{CloneFlags, setns};
 use serde_json::json;
 
 use crate::support::provider::{Provider, Reply};
-use crate::support::{CANARY, TRUE, World, eventually, finish, host, start};
+use crate::support::{CANARY, TRUE, World, eventually, finish, host, is_gvisor, start};
 use crate::{Shim, WAIT_FOR_GO, fake};
 
 const LANDLOCK: i64 = libc::SYS_landlock_restrict_self;
@@ -86,8 +88,37 @@ fn agent_writes(with_landlock: bool, with_read_only_mount: bool) -> bool {
     fs::read_to_string(file).unwrap() != CANARY
 }
 
+/// Calls `check` with each of gVisor's processes on the host, while a script runs.
+fn each_process_of_gvisor(check: impl Fn(&dyn Fn(&str) -> String)) {
+    let shim =
+        Shim::new(&format!("import sys\nprint('up', file=sys.stderr)\n{WAIT_FOR_GO}print('true')"));
+    let mut running = shim.start_held_with(&["--show-stderr"]);
+    let mut said = BufReader::new(running.child.stderr.as_mut().unwrap()).lines();
+    assert!(said.any(|line| line.unwrap() == "up"));
+    let processes = host::descendants(running.child.id());
+    assert!(processes.len() >= 4, "the keeper, runsc, its file server and its kernel");
+    for pid in processes {
+        check(&|file| fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap_or_default());
+    }
+    shim.go();
+    finish(running.child).is(0, TRUE);
+}
+
 #[test]
 fn landlock_and_the_read_only_mount_each_protect_an_agent_s_snapshot_alone() {
+    if is_gvisor() {
+        // gVisor has no Landlock. Its second layer is that it cannot write to these files itself.
+        let seen = Cell::new(0);
+        each_process_of_gvisor(|read| {
+            for mount in read("mountinfo").lines().map(|line| Vec::from_iter(line.split(' '))) {
+                if mount[3].ends_with("/snapshot") || mount[3].contains("metered-") {
+                    assert!(mount[5].starts_with("ro,"), "{mount:?}");
+                    seen.set(seen.get() + 1);
+                }
+            }
+        });
+        return assert!(seen.get() >= 6);
+    }
     assert!(!agent_writes(false, true), "the mount alone");
     assert!(!agent_writes(true, false), "Landlock alone");
     assert!(agent_writes(false, false), "neither");
@@ -96,7 +127,8 @@ fn landlock_and_the_read_only_mount_each_protect_an_agent_s_snapshot_alone() {
 fn passes_without(layers: &[i64], script: &str) {
     let shim = Shim::new(&format!("{script}\nprint('true')"));
     let mut command = shim.world.pinhole(&["shim", "run", "--show-stderr"]);
-    fake(&mut command, layers, 0);
+    // The filter cannot be taken away from outside gVisor, which installs it without the host.
+    fake(&mut command, if is_gvisor() { &[] } else { layers }, 0);
     finish(start(&mut command, &shim.launch.to_string())).is(0, TRUE);
 }
 
@@ -111,6 +143,13 @@ fn the_read_only_mount_protects_a_script_s_snapshot_without_landlock_or_the_filt
 
 #[test]
 fn without_the_filter_and_landlock_there_is_still_no_network() {
+    if is_gvisor() {
+        // The filter cannot be taken away, but not even gVisor itself has an interface to use.
+        return each_process_of_gvisor(|read| {
+            assert!(read("net/dev").lines().skip(2).all(|line| !line.contains("eth")));
+            assert!(read("net/route").lines().count() <= 1);
+        });
+    }
     let port = TcpListener::bind("127.0.0.1:0").unwrap();
     let script = format!(
         "import errno, socket\nassert socket.socket().connect_ex(('127.0.0.1', {})) == errno.ENETUNREACH",
@@ -131,7 +170,9 @@ fn a_snapshot_that_did_not_mount_read_only_stops_the_launch() {
 fn doctor_blocks_every_probe_and_each_control_succeeds() {
     let findings = World::empty().run(&["doctor", "--json"]).succeeds().lines().remove(0);
     let probes = findings["probes"].as_array().unwrap();
-    assert!(findings["ok"] == true && probes.len() >= 2 * 40);
+    assert!(findings["ok"] == true && probes.len() >= 2 * 40, "{findings:#}");
+    let under_gvisor = probes.iter().filter(|probe| probe["name"].to_string().contains("gVisor"));
+    assert!(!is_gvisor() || 2 * under_gvisor.count() == probes.len(), "{findings:#}");
     let doubtful = probes
         .iter()
         .filter(|probe| json!([probe["blocked"], probe["control"]]) != json!([true, true]));

@@ -1,3 +1,5 @@
+use std::io::{BufRead, BufReader};
+
 use nix::sys::signal::Signal;
 
 use crate::support::{ERROR, TRUE, eventually, finish, host, start};
@@ -26,15 +28,21 @@ fn a_shim_that_is_asked_to_stop_cleans_up() {
 /// Calling exec from a thread sheds a process's parent-death signal.
 #[test]
 fn an_enclave_dies_with_its_shim_whatever_it_does_and_the_next_launch_sweeps_up() {
-    let script = "import threading\nthreading.Thread(target=os.execvp, args=['sleep', ['sleep', '600']]).start()\ntime.sleep(600)";
+    let script = "import threading\nwords = ['sh', '-c', 'echo escaped >&2; exec sleep 600']\n\
+        threading.Thread(target=os.execvp, args=['sh', words]).start()\ntime.sleep(600)";
     let shim = Shim::new(&format!("{WAIT_FOR_GO}{script}"));
-    let running = shim.start_held();
+    let mut running = shim.start_held_with(&["--show-stderr"]);
     shim.go();
-    let has_escaped = |pid: &u32| host::status(*pid, "Name") == "sleep";
-    eventually("exec", || shim.world.enclave_processes().into_iter().find(has_escaped));
+    let mut said = BufReader::new(running.child.stderr.as_mut().unwrap()).lines();
+    assert!(said.any(|line| line.unwrap() == "escaped"));
+    let processes = host::descendants(running.child.id());
+    assert!(processes.len() >= 2);
     host::signal(running.child.id(), Signal::SIGKILL);
     finish(running.child);
-    eventually("the enclave dies", || shim.world.enclave_processes().is_empty().then_some(()));
+    // A process that has died has no memory, even before it is collected.
+    let is_dead = |pid: &u32| host::status(*pid, "VmSize").is_empty();
+    eventually("the enclave dies", || processes.iter().all(is_dead).then_some(()));
+    assert_eq!(shim.world.enclave_processes(), [0; 0]);
     eventually("the sweep", || {
         Shim::new("print('true')").passes();
         running.cgroups.iter().all(|cgroup| !cgroup.exists()).then_some(())
@@ -64,7 +72,9 @@ fn live_enclaves_share_no_root_file_system_and_classes_never_mix() {
             shim.world.enclave_processes()[0]
         ))
         .unwrap();
-        mounts.split(' ').nth(3).unwrap().rsplit('/').next().unwrap().to_owned()
+        let mut sources =
+            mounts.lines().filter_map(|line| line.split(' ').nth(3)?.rsplit('/').next());
+        sources.find(|name| name.contains("metered-")).unwrap().to_owned()
     });
     shims.iter().for_each(Shim::go);
     running.into_iter().for_each(|running| drop(finish(running.child)));

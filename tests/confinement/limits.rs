@@ -1,8 +1,8 @@
-use std::fs::read_to_string;
+use std::fs::{File, read_to_string, write};
 
 use libc::{EAGAIN, ENOMEM, ENOSPC};
 
-use crate::support::{ERROR, TRUE, finish};
+use crate::support::{ERROR, TRUE, finish, is_gvisor};
 use crate::{Shim, WAIT_FOR_GO};
 
 fn held(script: &str) -> Shim {
@@ -49,6 +49,14 @@ fn a_fork_bomb() {
 }
 
 #[test]
+fn the_process_limit_counts_the_script_and_its_threads() {
+    let script = "import threading, time\ntry:\n  while threading.active_count() < 99:\n    \
+        threading.Thread(target=time.sleep, args=[600], daemon=True).start()\nexcept RuntimeError: pass\n\
+        assert threading.active_count() == 8, threading.active_count()\nprint('true')";
+    Shim::new(script).limit("pids-limit", 8).passes();
+}
+
+#[test]
 fn a_fork_bomb_that_keeps_trying_is_ended_whole() {
     // It grows slowly after the first 256, so that it cannot ruin the host if the limit fails.
     let script = "for _ in range(8):\n  try: os.fork()\n  except OSError: pass\nwhile True:\n  \
@@ -59,16 +67,30 @@ fn a_fork_bomb_that_keeps_trying_is_ended_whole() {
 
 #[test]
 fn a_memory_hog() {
-    let hog = |limit: &str| attempting("hog = b'x' * (128 << 20)").limit("memory-limit", limit);
+    let hog = |limit: &str| {
+        attempting("hog = b'x' * (128 << 20); time.sleep(1)").limit("memory-limit", limit)
+    };
     let shim = hog("64m");
     let running = shim.start_held();
     shim.go();
     finish(running.child).is(1, ERROR);
     shim.assert_nothing_is_left(&running.cgroups);
-    // Without a cgroup, a resource limit makes the allocation fail instead.
+    // Without a cgroup, a resource limit makes the allocation fail instead. gVisor has no such limit,
+    // so there the guest ends the enclave.
+    let is_refused = running.cgroups.is_empty() && !is_gvisor();
     let killed = "the enclave ran out of memory\n".to_owned();
-    assert_eq!(shim.cause(), if running.cgroups.is_empty() { exited_with(ENOMEM) } else { killed });
+    assert_eq!(shim.cause(), if is_refused { exited_with(ENOMEM) } else { killed });
     succeeds(hog("256m"));
+}
+
+#[test]
+fn a_mapped_file_may_be_larger_than_the_memory_limit() {
+    let script = "import mmap, time\nfile = open('repo/large')\n\
+        mapped = mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ)\n\
+        assert not any(mapped[::1 << 16])\ntime.sleep(0.2)\nprint('true')";
+    let shim = Shim::new(script).limit("memory-limit", "96m");
+    File::create(shim.world.path("snapshot/large")).unwrap().set_len(128 << 20).unwrap();
+    shim.passes();
 }
 
 #[test]
@@ -81,6 +103,10 @@ fn only_a_low_priority_enclave_has_the_lowest_cpu_weight() {
             found.map(|weight| weight.trim().to_owned())
         };
         let weights = [read("cpu.shares"), read("cpu.weight")];
+        // At the lowest weight, the enclave would wait for every other test to end.
+        for at in &running.cgroups {
+            let _ = (write(at.join("cpu.shares"), "1024"), write(at.join("cpu.weight"), "100"));
+        }
         shim.go();
         let ran = finish(running.child);
         ran.is(0, TRUE);
@@ -98,12 +124,34 @@ fn a_full_disk() {
         "open('/tmp/x', 'wb').write(bytes(2 << 20))",
         "open('/query/x', 'wb').write(bytes(2 << 20))",
         "open('/dev/shm/x', 'wb').write(bytes(2 << 20))",
-        "for name in range(5000): os.mkdir(str(name))",
     ] {
         let filling = |limit: &str| attempting(fill).limit("tmpfs-limit", limit);
         assert_eq!(ends_in_the_error(filling("1m")), exited_with(ENOSPC), "{fill}");
         succeeds(filling("64m"));
     }
+}
+
+#[test]
+fn endless_empty_files() {
+    let making =
+        |count: &str| attempting(&format!("for name in range({count}): os.mkdir(str(name))"));
+    if is_gvisor() {
+        // gVisor does not count files, but they take its memory. A cgroup sees that run out, and
+        // without one gVisor ends at its resource limit.
+        let endless = attempting("for name in range(10**6): os.mkdir(f'{name:0250}')");
+        let cause = ends_in_the_error(endless.limit("memory-limit", "64m"));
+        let is_root = nix::unistd::geteuid().is_root();
+        assert!(
+            cause.contains("out of memory") || !is_root && cause.contains("gVisor ended"),
+            "{cause}"
+        );
+    } else {
+        assert_eq!(
+            ends_in_the_error(making("5000").limit("tmpfs-limit", "1m")),
+            exited_with(ENOSPC)
+        );
+    }
+    succeeds(making("5000"));
 }
 
 #[test]

@@ -1,4 +1,6 @@
 //! What an enclave can and cannot do, on the real kernel, through `pinhole shim run`.
+//!
+//! `e2e/gvisor/run` runs the same tests under gVisor.
 
 #[path = "../support/mod.rs"]
 mod support;
@@ -10,6 +12,7 @@ mod layers;
 mod lifetime;
 mod limits;
 mod ordinary;
+mod runsc;
 
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, lchown};
@@ -19,7 +22,7 @@ use std::process::{Child, Command};
 
 use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
 use serde_json::{Value, json};
-use support::{CANARY, Ran, World, boolean, eventually, finish, host, start};
+use support::{CANARY, Ran, World, boolean, eventually, finish, host, is_gvisor, start};
 
 /// Holds a script back until the test has had a look at its enclave.
 const WAIT_FOR_GO: &str =
@@ -50,10 +53,13 @@ impl Shim {
                 lchown(path, Some(65534), Some(65534)).unwrap();
             }
         }
-        let launch = json!({
+        let mut launch = json!({
             "version": 1, "kind": "script", "snapshot": snapshot, "schema": boolean(), "script": script,
             "causeFile": world.path("cause"), "limits": {"timeout": 600},
         });
+        if is_gvisor() {
+            launch["runtime"] = "gvisor".into();
+        }
         Self { world, launch }
     }
 

@@ -25,9 +25,10 @@ pub fn status(pid: u32, field: &str) -> String {
 
 /// Processes that have a snapshot mounted from a path with `marker` in it.
 pub fn processes_mounting(marker: &str) -> Vec<u32> {
-    // The enclave of the free check has an empty folder there.
+    // The enclave of the free check has an empty folder there. gVisor's processes have the snapshot
+    // below /tmp.
     let is_snapshot = |line: &str| {
-        line.contains(marker) && line.contains(" /query/repo ") && !line.contains("/empty /query")
+        line.contains(marker) && line.contains("/query/repo ") && !line.contains("/empty /")
     };
     pids().filter(|&pid| read(pid, "mountinfo").lines().any(is_snapshot)).collect()
 }
@@ -39,6 +40,14 @@ pub fn processes_with(file: &str, text: &str) -> Vec<u32> {
 
 pub fn children(parent: u32) -> Vec<u32> {
     pids().filter(|&pid| status(pid, "PPid") == parent.to_string()).collect()
+}
+
+pub fn descendants(parent: u32) -> Vec<u32> {
+    children(parent)
+        .into_iter()
+        .flat_map(|child| [vec![child], descendants(child)])
+        .flatten()
+        .collect()
 }
 
 /// The cgroups that were made for the enclave of `pid`.

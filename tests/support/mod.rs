@@ -31,6 +31,12 @@ pub fn boolean() -> Value {
     json!({"type": "boolean"})
 }
 
+/// Whether the enclaves of [`entry`] and of the confinement suite run under gVisor, as
+/// `e2e/gvisor/run` asks.
+pub fn is_gvisor() -> bool {
+    std::env::var_os("PINHOLE_TEST_GVISOR").is_some()
+}
+
 pub fn program() -> PathBuf {
     let elsewhere =
         std::env::var_os("PINHOLE_BIN").map(|folder| Path::new(&folder).join("pinhole"));
@@ -194,8 +200,9 @@ impl World {
 pub fn entry(kind: &str, repos: &[(&str, &str)], settings: &str) -> String {
     let repos =
         repos.iter().map(|(repo, sensitivity)| json!({"repo": repo, "sensitivity": sensitivity}));
+    let runtime = if is_gvisor() { "runtime: gvisor\n    " } else { "" };
     format!(
-        "  - {kind}\n    repos: {}\n    {}\n",
+        "  - {kind}\n    repos: {}\n    {runtime}{}\n",
         Value::from_iter(repos),
         settings.replace('\n', "\n    ")
     )
