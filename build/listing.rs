@@ -14,7 +14,7 @@ pub fn write(calls: &Calls, program: &[sock_filter], arch: Arch) -> Result<Strin
         "# The first line that matches decides. Other arguments get EPERM, other calls ENOSYS.\n\n";
     for (number, (name, rules)) in calls {
         for rule in rules {
-            write!(text, "{number:>3} {name}: {}", verdict(rule.action().into()))?;
+            write!(text, "{number:>3} {name}: {}", verdict(rule.action()))?;
             if let Some(arg) = rule.arg {
                 let mask = rule.mask.map(|mask| format!(" & {mask:#x}")).unwrap_or_default();
                 let values = rule.values.iter().map(|(name, value)| format!("{value:#x} ({name})"));
@@ -51,6 +51,7 @@ fn verdict(action: u32) -> String {
     match action {
         libc::SECCOMP_RET_ALLOW => "allow".into(),
         libc::SECCOMP_RET_KILL_PROCESS => "kill".into(),
+        libc::SECCOMP_RET_USER_NOTIF => "ask the shim".into(),
         libc::SECCOMP_RET_ERRNO => "succeed without effect".into(),
         _ => format!("fail with errno {}", action & libc::SECCOMP_RET_DATA),
     }

@@ -8,7 +8,6 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
-use seccompiler::SeccompAction;
 use serde::Deserialize;
 
 use crate::Result;
@@ -40,6 +39,9 @@ pub struct Rule {
 pub enum Answer {
     #[serde(rename = "success")]
     Success,
+    /// Whatever the shim answers.
+    #[serde(rename = "shim")]
+    Shim,
     Eperm,
     Einval,
     Enoprotoopt,
@@ -94,15 +96,17 @@ impl Policy {
 }
 
 impl Rule {
-    pub fn action(&self) -> SeccompAction {
-        self.answer.map_or(SeccompAction::Allow, Answer::action)
+    /// What the filter returns if this rule matches.
+    pub fn action(&self) -> u32 {
+        self.answer.map_or(libc::SECCOMP_RET_ALLOW, Answer::action)
     }
 }
 
 impl Answer {
     /// The numbers are the same on both architectures.
-    pub fn action(self) -> SeccompAction {
-        SeccompAction::Errno(match self {
+    pub fn action(self) -> u32 {
+        let errno = match self {
+            Self::Shim => return libc::SECCOMP_RET_USER_NOTIF,
             Self::Success => 0,
             Self::Eperm => libc::EPERM,
             Self::Einval => libc::EINVAL,
@@ -111,7 +115,8 @@ impl Answer {
             Self::Enotsup => libc::ENOTSUP,
             Self::Enotty => libc::ENOTTY,
             Self::Eafnosupport => libc::EAFNOSUPPORT,
-        } as u32)
+        };
+        libc::SECCOMP_RET_ERRNO | errno as u32
     }
 }
 

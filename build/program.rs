@@ -19,6 +19,8 @@ use crate::policy::{Answer, Arch, Calls, Rule};
 
 /// Stands for "try the next rule" until it is replaced by a jump.
 const NEXT_RULE: SeccompAction = SeccompAction::Trace(0);
+/// Stands for a rule's own action, which seccompiler may have no name for.
+const MATCHED: SeccompAction = SeccompAction::Trace(1);
 
 pub fn compile(calls: &Calls, arch: Arch) -> Result<BpfProgram> {
     // Consecutive system calls with the same code form one range, which is stored with its first
@@ -76,11 +78,15 @@ fn compile_call(number: u32, rules: &[&Rule], arch: Arch) -> Result<BpfProgram> 
             SeccompRule::new(vec![condition?])
         });
         let cases = [(number.into(), cases.collect::<std::result::Result<_, _>>()?)];
-        let filter = SeccompFilter::new(cases.into(), NEXT_RULE, rule.action(), target(arch))?;
+        let filter = SeccompFilter::new(cases.into(), NEXT_RULE, MATCHED, target(arch))?;
         let block = BpfProgram::try_from(filter)?.split_off(check_arch(arch)?.len());
         let remaining = (0..block.len()).rev();
         code.extend(block.into_iter().zip(remaining).map(|(instruction, remaining)| {
-            if instruction == ret(NEXT_RULE) { jump(remaining) } else { instruction }
+            match instruction {
+                _ if instruction == ret(NEXT_RULE) => jump(remaining),
+                _ if instruction == ret(MATCHED) => ret(rule.action()),
+                _ => instruction,
+            }
         }));
     }
     code.push(ret(Answer::Eperm.action()));
@@ -109,6 +115,6 @@ fn jump(over: usize) -> sock_filter {
     statement(BPF_JMP | BPF_JA, over as u32)
 }
 
-fn ret(action: SeccompAction) -> sock_filter {
+fn ret(action: impl Into<u32>) -> sock_filter {
     statement(BPF_RET, action.into())
 }

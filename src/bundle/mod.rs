@@ -19,7 +19,7 @@ use oci_spec::runtime::Spec;
 pub use gvisor::{GUEST_GATEWAY, SANDBOX_CONFIG};
 pub use manifest::Manifest;
 pub use policy::{Access, Filter, Landlock, Network, Role};
-pub use primary::{HOME, HostView, MCP_CONFIG, Primary};
+pub use primary::{ADDRESS, HOME, HostView, MCP_CONFIG, Machine, NAME_SERVER, Primary, Scratch};
 
 use crate::values::{Limits, Runtime};
 

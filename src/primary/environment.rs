@@ -1,7 +1,8 @@
 //! The primary agent's environment variables and MCP configuration.
 //!
-//! Guarantees that the agent inherits only `PATH` and the settings of terminal and locale, and that
-//! `--env` passes none of Pinhole's own secrets. Relies on the operator not to pass any other.
+//! Guarantees that the agent inherits only `PATH`, the settings of terminal and locale, and those
+//! that its caller has picked, and that `--env` passes none of Pinhole's own secrets. Relies on the
+//! operator not to pass any other.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -10,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
 use super::search_path;
-use crate::bundle::{GATEWAY, HOME, MCP_CONFIG};
+use crate::bundle::{ADDRESS, GATEWAY, HOME, MCP_CONFIG};
 use crate::gateway::identity;
 use crate::gateway::model::Wire;
 use crate::workflow::Network;
@@ -27,17 +28,22 @@ pub const SECRETS: [&str; 8] = [
     identity::TOKEN_VARIABLE,
 ];
 const INHERITED: [&str; 6] = ["TERM", "COLORTERM", "NO_COLOR", "LANG", "LANGUAGE", "TZ"];
+/// What a server may print as its address.
+const OWN_HOSTS: [&str; 5] = ["localhost", "127.0.0.1", "0.0.0.0", "::1", "::"];
 /// Model clients refuse to start without a key, so they get this one. The proxy sends the real one.
 const PLACEHOLDER: &str = "held-by-pinhole";
+
+pub type Variables = BTreeMap<String, String>;
 
 /// One of this process's variables. An empty one counts as unset.
 pub fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
-/// The agent's variables, each as `NAME=value`. `wires` has the likely wire format of each model
-/// provider, and `passed` has each `--env`.
+/// The agent's variables, each as `NAME=value`. They add to `variables`. `wires` has the likely wire
+/// format of each model provider, and `passed` has each `--env`.
 pub fn variables(
+    mut variables: Variables,
     token: &str,
     wires: &[Wire],
     network: &Network,
@@ -45,8 +51,8 @@ pub fn variables(
 ) -> Result<Vec<String>> {
     let text = std::env::vars_os()
         .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-    let mut variables: BTreeMap<_, _> =
-        text.filter(|(name, _)| INHERITED.contains(&&**name) || name.starts_with("LC_")).collect();
+    variables
+        .extend(text.filter(|(name, _)| INHERITED.contains(&&**name) || name.starts_with("LC_")));
     let mut set = |names: &[&str], value: &str| {
         variables.extend(names.iter().map(|&name| (name.to_owned(), value.to_owned())))
     };
@@ -58,13 +64,8 @@ pub fn variables(
     set(&["PINHOLE_MCP_CONFIG"], MCP_CONFIG);
     set(&["PINHOLE_TOKEN"], token);
     set(&["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"], &base);
-    // A request to loopback stays in the container, unless `network.allowed` names that host. Then
-    // it goes through the proxy, to the host's loopback.
-    let own = ["localhost", "127.0.0.1", "::1"].into_iter().filter(|host| !network.allows(host));
-    set(
-        &["NO_PROXY", "no_proxy"],
-        &own.fold(GATEWAY.ip().to_string(), |list, host| list + "," + host),
-    );
+    set(&["NO_PROXY", "no_proxy"], &unproxied(network));
+    set(&["NODE_USE_ENV_PROXY"], "1");
     set(&["OPENAI_BASE_URL"], &format!("{base}/v1"));
     set(&["ANTHROPIC_BASE_URL"], &base);
     for &wire in wires {
@@ -100,6 +101,17 @@ pub fn variables(
     Ok(variables.into_iter().map(|(name, value)| format!("{name}={value}")).collect())
 }
 
+/// The value of `NO_PROXY`. A request to loopback stays in the container, unless `network.allowed`
+/// names that host. Then it goes through the proxy, to the host's loopback.
+fn unproxied(network: &Network) -> String {
+    let own = Vec::from_iter(OWN_HOSTS.into_iter().filter(|host| !network.allows(host)));
+    // Node knows an IPv6 address only in brackets, and such an entry makes Python's httpx fail at
+    // start. Node also splits at spaces, so they follow a slash, where httpx reads them as a path.
+    let bracketed = own.iter().filter(|host| host.contains(':')).map(|host| format!(" [{host}]"));
+    let for_node = format!("node.invalid/{}", String::from_iter(bracketed));
+    format!("{},{ADDRESS},{},{for_node}", GATEWAY.ip(), own.join(","))
+}
+
 /// The file that tells an MCP client where the gateway is. It has no `tools` member, whose form
 /// differs between clients: Claude Code skips a server that has it in Copilot's form.
 pub fn mcp_config(token: &str, timeout: Duration) -> String {
@@ -119,7 +131,7 @@ mod tests {
     #[test]
     fn copilot_is_told_to_use_responses_where_that_is_likely_unless_the_operator_disagrees() {
         let told = |wire, passed: &[String]| {
-            let all = variables("token", &[wire], &Network::default(), passed).unwrap();
+            let all = variables([].into(), "token", &[wire], &Network::default(), passed).unwrap();
             all.iter().find_map(|v| Some(v.strip_prefix("COPILOT_PROVIDER_WIRE_API=")?.to_owned()))
         };
         assert_eq!(told(Wire::Chat, &[]), None);

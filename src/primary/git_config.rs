@@ -34,6 +34,11 @@ pub fn check(path: &Path, view: &HostView, hidden: &Hidden) -> Result<()> {
     Ok(())
 }
 
+/// As [`check`], for a file that is not mounted itself.
+pub fn check_unseen(path: &Path, view: &HostView, hidden: &Hidden) -> Result<()> {
+    check_file(path, hidden)?.iter().try_for_each(|named| check(named, view, hidden))
+}
+
 /// Checks one file. Returns the files that it includes, or tells git to store credentials in.
 fn check_file(path: &Path, hidden: &Hidden) -> Result<Vec<PathBuf>> {
     let (folder, mut named) = (path.parent().unwrap_or(path), Vec::new());

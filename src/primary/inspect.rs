@@ -53,17 +53,7 @@ impl Hidden<'_> {
 
 /// Fails if the agent could read something private. `exposed` has the path of each `--expose`.
 pub fn inspect(view: &HostView, hidden: &Hidden, exposed: &[PathBuf]) -> Result<()> {
-    for (path, what) in &hidden.paths {
-        if let Some(mount) =
-            view.mounts.keys().find(|mount| path.starts_with(mount) || mount.starts_with(path))
-        {
-            bail!(
-                "{what} {} would be visible through {}; keep the two apart",
-                path.display(),
-                mount.display()
-            );
-        }
-    }
+    view.mounts.keys().try_for_each(|mount| check_apart(mount, hidden))?;
     ensure!(
         !exposed.iter().chain([&view.workspace]).any(|folder| holds_home(folder)),
         "the agent could read your home directory; start in a project's folder, and expose less"
@@ -87,6 +77,26 @@ pub fn inspect(view: &HostView, hidden: &Hidden, exposed: &[PathBuf]) -> Result<
         }
     }
     Ok(())
+}
+
+/// As [`inspect`], for the mounts that `view` has beyond those of `before`.
+pub fn inspect_addition(view: &HostView, before: &HostView, hidden: &Hidden) -> Result<()> {
+    for mount in view.mounts.keys().filter(|mount| !before.mounts.contains_key(*mount)) {
+        check_apart(mount, hidden)?;
+        ensure!(!holds_home(mount), "{} holds your home directory", mount.display());
+        search(mount, INSTALLATION_DEPTH, view, hidden)?;
+    }
+    Ok(())
+}
+
+fn check_apart(mount: &Path, hidden: &Hidden) -> Result<()> {
+    let overlaps = |(path, _): &&(PathBuf, _)| path.starts_with(mount) || mount.starts_with(path);
+    let Some((path, what)) = hidden.paths.iter().find(overlaps) else { return Ok(()) };
+    bail!(
+        "{what} {} would be visible through {}; keep the two apart",
+        path.display(),
+        mount.display()
+    )
 }
 
 /// Looks under `root` for state directories and for git's configuration files.

@@ -8,17 +8,24 @@
 
 #![forbid(unsafe_code)]
 
+mod account;
+mod certificates;
 mod environment;
 mod freeze;
 mod git_config;
+mod git_identity;
 mod inspect;
 mod log_writer;
+mod machine;
 mod relays;
+mod resolver;
 mod search_path;
 mod session;
 mod terminal;
+mod toolchains;
 mod tools;
 mod view;
+mod worktree;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -30,18 +37,18 @@ use nix::unistd::{getegid, geteuid};
 
 pub use self::search_path::leave_workspace;
 
-use self::environment::variable;
+use self::environment::{Variables, variable};
 use self::freeze::Freezer;
 use self::inspect::Hidden;
 use self::log_writer::LogWriter;
 use self::session::Session;
 use self::terminal::Terminal;
 use crate::broker::Run;
-use crate::bundle::{HostView, Primary};
+use crate::bundle::{GATEWAY, HostView, Primary};
 use crate::disclosure::json::excerpt;
 use crate::disclosure::latest_mark;
 use crate::event::Event;
-use crate::gateway::egress::{Egress, Exception};
+use crate::gateway::egress::{Egress, Exception, open_ports};
 use crate::gateway::model::{self, Provider, Rules};
 use crate::gateway::{self, mcp};
 use crate::launch::Upstreams;
@@ -78,8 +85,16 @@ pub fn run(run: &Run, options: Options, workflow_file: &Path, upstreams: &Upstre
     let providers = providers(upstreams)?;
     let wires: Vec<_> = providers.iter().map(|provider| provider.likely_wire(None)).collect();
     let token = format!("{:016x}{:016x}", getrandom::u64()?, getrandom::u64()?);
-    let variables = environment::variables(&token, &wires, &policy.network, &options.env)?;
-    let view = view(run, &options, workflow_file)?;
+    let mut view = view(run, &options, workflow_file)?;
+    let settings = settings(&mut view, &options.env);
+    let variables =
+        environment::variables(settings, &token, &wires, &policy.network, &options.env)?;
+    let (machine, facts) = machine::describe(options.limits.memory_bytes)?;
+    view.made_up.extend(facts);
+    account::describe(&mut view);
+    resolver::configure(&mut view, &policy.network);
+    let ports = open_ports(&options.allow_address).into_iter();
+    let direct_ports = ports.filter(|port| *port != GATEWAY.port()).collect();
     let (cgroup, freezer) =
         (AgentCgroup::create(options.limits, options.freeze)?, Freezer::default());
     let run = &Run { guard: options.freeze.then(|| Arc::new(freezer.clone()) as _), ..run.clone() };
@@ -113,8 +128,18 @@ pub fn run(run: &Run, options: Options, workflow_file: &Path, upstreams: &Upstre
             (StatusCode::NOT_FOUND, "Pinhole has no such route, or no key for its provider\n")
         });
         let (uid, gid) = (geteuid().as_raw(), getegid().as_raw());
-        let primary =
-            Primary { view, command: options.command, variables, mcp_config, terminal, uid, gid };
+        let command = options.command;
+        let primary = Primary {
+            view,
+            command,
+            variables,
+            mcp_config,
+            machine,
+            direct_ports,
+            terminal,
+            uid,
+            gid,
+        };
         let (egress, log_stopped) = (Arc::clone(&egress), log.stopped());
         Session { state, primary, cgroup, freezer, router, egress, log_stopped }.run(runtime)
     });
@@ -143,10 +168,20 @@ fn providers(upstreams: &Upstreams) -> Result<Vec<Provider>> {
     Ok(providers)
 }
 
+/// The few settings of the operator's that the agent gets, as variables and as files in `view`.
+fn settings(view: &mut HostView, passed: &[String]) -> Variables {
+    let mut variables = Variables::new();
+    toolchains::select(view, &mut variables);
+    certificates::pass_on(view, &mut variables, passed);
+    git_identity::pass_on(view, &mut variables);
+    variables
+}
+
 /// The host's files that the agent will see. Fails if anything private is among them.
 fn view(run: &Run, options: &Options, workflow_file: &Path) -> Result<HostView> {
     let (broker, mut view) = (&run.broker, HostView::new()?);
     options.expose.iter().try_for_each(|path| view.expose(path))?;
+    let chosen = view.clone();
     view.expose_program(&options.command[0])?;
     view.protect(workflow_file);
     let questions = run.workflow.questions.values();
@@ -172,5 +207,8 @@ fn view(run: &Run, options: &Options, workflow_file: &Path) -> Result<HostView> 
         sources: &broker.staging.sources,
     };
     inspect::inspect(&view, &hidden, &exposed)?;
+    toolchains::expose(&mut view, &chosen, &hidden);
+    toolchains::say_what_is_hidden(&view);
+    worktree::expose(&mut view, &hidden);
     Ok(view)
 }

@@ -5,7 +5,7 @@
 //! interrupts it while it is frozen. Relies on the shim to take the container with it when it dies.
 
 use std::io::Write;
-use std::net::{Shutdown, TcpListener};
+use std::net::{Shutdown, TcpListener, UdpSocket};
 use std::os::fd::OwnedFd;
 use std::os::unix::process::ExitStatusExt;
 use std::sync::Arc;
@@ -26,6 +26,7 @@ use super::relays::Relays;
 use super::terminal::Terminal;
 use crate::bundle::Primary;
 use crate::gateway::egress::Egress;
+use crate::gateway::port::Ports;
 use crate::gateway::{self, port};
 use crate::shim::cgroup::{AgentCgroup, Membership};
 use crate::store::State;
@@ -64,16 +65,15 @@ impl Session<'_> {
                 accepted = listener.accept() => handshake(accepted?.0, &self.primary, cgroup)?,
                 _ = shim.wait() => None,
             };
-            let Some((port, pty)) = received else { return Ok(shim.wait().await.map(|_| 2)?) };
+            let Some((ports, switch, pty)) = received else {
+                return Ok(shim.wait().await.map(|_| 2)?);
+            };
             let attach = || Terminal::attach(pty, self.freezer.clone());
             let terminal = self.primary.terminal.then(attach).transpose()?;
             if let Some(cgroup) = self.cgroup {
-                self.freezer.attach(cgroup, relays.switch());
+                self.freezer.attach(cgroup, relays.switch(switch.into()));
             }
-            tasks.spawn(async {
-                port::serve(tokio::net::TcpListener::from_std(port)?, self.router, self.egress)
-                    .await
-            });
+            tasks.spawn(port::serve(ports, self.router, self.egress));
             let status =
                 watch(shim, signals, terminal.as_ref(), &self.freezer, self.log_stopped).await;
             // The terminal closes only once the container has gone, so this comes first.
@@ -123,23 +123,28 @@ async fn watch(
     Ok(128 + ended_by as u8)
 }
 
-/// Sends the shim the container's description, and receives the gateway's listening socket and the
-/// container's terminal. Gives nothing if the container did not start. It may block, since there is
-/// nothing to serve until then.
+/// Sends the shim the container's description, and receives the gateway's sockets, the switch that
+/// pauses the shim, and the container's terminal. Gives nothing if the container did not start. It
+/// may block, since there is nothing to serve until then.
 fn handshake(
     shim: tokio::net::UnixStream,
     primary: &Primary,
     cgroup: Option<Membership>,
-) -> Result<Option<(TcpListener, OwnedFd)>> {
+) -> Result<Option<(Ports, OwnedFd, OwnedFd)>> {
     let mut shim = shim.into_std()?;
     shim.set_nonblocking(false)?;
     let description = serde_json::to_vec(&(primary, cgroup));
     shim.write_all(&description.context("a visible path is not UTF-8")?)?;
     shim.shutdown(Shutdown::Write)?;
-    let Some((port, terminal)) = shim::receive_fd(&shim)?.zip(shim::receive_fd(&shim)?) else {
+    let received = std::iter::from_fn(|| shim::receive_fd(&shim).transpose());
+    let mut received = received.collect::<Result<Vec<_>, _>>()?.into_iter();
+    let [Some(terminal), Some(switch), Some(names)] = std::array::from_fn(|_| received.next())
+    else {
         return Ok(None);
     };
-    let port = TcpListener::from(port);
-    port.set_nonblocking(true)?;
-    Ok(Some((port, terminal)))
+    let (names, listeners) =
+        (UdpSocket::from(names), Vec::from_iter(received.map(TcpListener::from)));
+    names.set_nonblocking(true)?;
+    listeners.iter().try_for_each(|listener| listener.set_nonblocking(true))?;
+    Ok((!listeners.is_empty()).then_some((Ports { names, listeners }, switch, terminal)))
 }

@@ -1,13 +1,13 @@
 //! Chooses the *view*: the host's files that the primary agent sees.
 //!
-//! Guarantees that only the workspace is writable, and that nothing else is mounted but the system
-//! directories, the command's installation and what the operator exposes. Relies on `inspect` to
-//! refuse a view that holds something private.
+//! Guarantees that it makes only the workspace writable, and mounts nothing else but the system
+//! directories, programs' installations and what the operator exposes. Relies on `inspect` to refuse
+//! a view that holds something private.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result};
 use nix::unistd::geteuid;
@@ -20,7 +20,9 @@ pub const SYSTEM: [&str; 9] =
     ["/usr", "/etc", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store"];
 
 /// A script names its interpreter, which may be a script too.
-const MAX_INTERPRETERS: usize = 3;
+pub const MAX_INTERPRETERS: usize = 3;
+/// The kernel's own limit.
+const MAX_LINKS: usize = 40;
 
 impl HostView {
     /// The current directory, and the system directories.
@@ -48,7 +50,7 @@ impl HostView {
             self.mounts.insert(real.clone(), false);
         }
         let written = std::path::absolute(path)?;
-        let direct = !written.components().any(|part| part == std::path::Component::ParentDir);
+        let direct = !written.components().any(|part| part == Component::ParentDir);
         if direct
             && !self.shows(&written)
             && !self.links.keys().any(|link| written.starts_with(link))
@@ -64,16 +66,25 @@ impl HostView {
         for program in std::iter::successors(Some(found), |script| find(&interpreter(script)?))
             .take(MAX_INTERPRETERS)
         {
-            // A virtual environment's python is a link out of it, and needs both ends.
-            let folder = program.parent().unwrap_or(&program).canonicalize()?;
-            for end in
-                [folder.join(program.file_name().unwrap_or_default()), program.canonicalize()?]
-            {
-                self.expose(installation(&end))?;
-            }
-            self.expose(&program)?;
+            self.expose_installed(&program)?;
         }
         Ok(())
+    }
+
+    /// Exposes one program, and returns the installations that it belongs to.
+    pub fn expose_installed(&mut self, program: &Path) -> Result<[PathBuf; 2]> {
+        // A virtual environment's python is a link out of it, and needs both ends.
+        let written = program.parent().unwrap_or(program);
+        let folder = written.canonicalize()?;
+        let ends = [folder.join(program.file_name().unwrap_or_default()), program.canonicalize()?];
+        let installations = ends.map(|end| installation(&end).to_owned());
+        installations.iter().try_for_each(|path| self.expose(path))?;
+        // The folder on `PATH` may be a link to the current version.
+        if self.shows(&folder) && written.is_absolute() {
+            self.expose(written)?;
+        }
+        self.expose(program)?;
+        Ok(installations)
     }
 
     /// Keeps a file of the workspace from being changed, moved or replaced.
@@ -85,8 +96,37 @@ impl HostView {
         }
     }
 
+    /// Has a file of the system read as `content`. It may be a link, often into `/run`, which is
+    /// empty inside. Then the content goes where the link leads.
+    pub fn stand_in(&mut self, path: PathBuf, content: String) {
+        self.made_up.extend(self.follow(path).map(|path| (path, content)));
+    }
+
+    fn follow(&self, mut path: PathBuf) -> Option<PathBuf> {
+        for _ in 0..MAX_LINKS {
+            if !self.shows(&path) {
+                return Some(path);
+            }
+            let Ok(target) = path.read_link() else { return path.is_file().then_some(path) };
+            path = path.parent()?.canonicalize().ok()?;
+            for part in target.components() {
+                match part {
+                    Component::ParentDir => drop(path.pop()),
+                    part => path.push(part),
+                }
+            }
+        }
+        None
+    }
+
     pub fn shows(&self, path: &Path) -> bool {
         self.mounts.keys().any(|mount| path.starts_with(mount))
+    }
+
+    /// Whether `path`, which may pass through links, leads to the same file inside.
+    pub fn reaches(&self, path: &Path) -> bool {
+        (self.shows(path) || self.links.keys().any(|link| path.starts_with(link)))
+            && path.canonicalize().is_ok_and(|real| self.shows(&real))
     }
 
     /// Hides whatever in /etc is not readable by everyone. An agent that root started has no
@@ -107,19 +147,23 @@ impl HostView {
     }
 }
 
-/// The folder that a program was installed in, or else the program alone. It is never the home
-/// directory or `~/.local`, which hold much else.
+/// The folder that a program was installed in, or else the program alone. It is never a personal one.
 fn installation(program: &Path) -> &Path {
     let packages = program.ancestors().filter(|folder| folder.ends_with("node_modules")).last();
     let prefix = program.parent().and_then(|folder| {
         let prefix = folder.parent()?;
-        let personal = prefix.ends_with(".local")
-            || std::env::home_dir().is_some_and(|home| home.starts_with(prefix));
         let is_prefix = folder.ends_with("bin") && prefix.join("lib").is_dir();
         let is_version_manager = folder.ends_with("shims");
-        (!personal && (is_prefix || is_version_manager)).then_some(prefix)
+        (!is_personal(prefix) && (is_prefix || is_version_manager)).then_some(prefix)
     });
     packages.or(prefix).unwrap_or(program)
+}
+
+/// Whether a folder with a `bin` in it holds much else: the home directory, or `~/.local`.
+pub fn is_personal(prefix: &Path) -> bool {
+    prefix.ends_with(".local")
+        || holds_home(prefix)
+        || std::env::home_dir().is_some_and(|home| home.starts_with(prefix))
 }
 
 /// Whether `path` is or passes through the canonical `folder`, whether or not it exists yet.
@@ -145,4 +189,21 @@ pub fn interpreter(script: &Path) -> Option<String> {
     BufReader::new(File::open(script).ok()?.take(256)).read_line(&mut line).ok()?;
     let mut words = line.strip_prefix("#!")?.split_whitespace();
     words.find(|word| !word.ends_with("/env") && !word.starts_with('-')).map(str::to_owned)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_link_is_followed_until_it_leaves_the_view() {
+        let folder = tempfile::tempdir().unwrap();
+        let etc = folder.path().canonicalize().unwrap().join("etc");
+        std::fs::create_dir(&etc).unwrap();
+        std::fs::write(etc.join("plain"), "").unwrap();
+        std::os::unix::fs::symlink("../run/stub", etc.join("link")).unwrap();
+        let view = HostView { mounts: [(etc.clone(), false)].into(), ..HostView::default() };
+        let found = ["plain", "link", "absent"].map(|name| view.follow(etc.join(name)));
+        assert_eq!(found, [Some(etc.join("plain")), Some(etc.with_file_name("run/stub")), None]);
+    }
 }

@@ -144,6 +144,9 @@ fn build(mut plan: Plan, shim: &Rc<UnixStream>) -> Result<()> {
     if let Some(cgroup) = plan.cgroup {
         cgroup.join()?;
     }
+    if let Some(jail) = &plan.init.jail {
+        jail.mount_proc()?;
+    }
     // The container inherits the shim's network namespace, which `plan.network` shows to be new.
     let Network { .. } = plan.network;
     let linux = plan.spec.linux_mut().iter_mut();

@@ -87,7 +87,7 @@ impl<'a> Enclave<'a> {
         let (stderr, stderr_inside) = pipe(user)?;
         let plan = Plan {
             spec,
-            init: Init { bundle: Rc::new(self.bundle), links: [].into() },
+            init: Init { bundle: Rc::new(self.bundle), jail: None },
             rootfs: &rootfs,
             cgroup: membership,
             network: &network,

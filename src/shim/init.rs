@@ -9,14 +9,13 @@
 //! The workload is a child and not PID 1 itself, because it could otherwise clear that signal, by
 //! calling exec in a thread.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::convert::Infallible;
 use std::fs::{self, File};
 use std::io::{self, IsTerminal};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::rc::Rc;
 
@@ -35,15 +34,15 @@ use nix::unistd::{Pid, dup2_stderr, dup2_stdin, dup2_stdout, setsid};
 use oci_spec::runtime::{Process, Spec};
 
 use super::container::{exit_code, report};
+use super::primary::Jail;
 use super::{PASSED_ON, confine, sys};
 use crate::bundle::{Bundle, Role};
 
 #[derive(Clone)]
 pub struct Init {
     pub bundle: Rc<Bundle>,
-    /// Symbolic links to make, with their targets. They are made after the mounts, which could hide
-    /// them.
-    pub links: BTreeMap<PathBuf, PathBuf>,
+    /// Present for the primary agent, and for no enclave.
+    pub jail: Option<Rc<Jail>>,
 }
 
 #[derive(Clone)]
@@ -69,9 +68,8 @@ impl Init {
         sys::send_fd(shim, for_shim.as_fd())?;
         // This process is a copy of the shim, so the workload must not see into it.
         set_dumpable(false)?;
-        for (link, target) in self.links.iter().filter(|(link, _)| !link.exists()) {
-            fs::create_dir_all(link.parent().unwrap_or(link))?;
-            std::os::unix::fs::symlink(target, link)?;
+        if let Some(jail) = &self.jail {
+            jail.furnish()?;
         }
         if let Some((path, content)) = &self.bundle.task {
             fs::write(path, content).context("the task does not fit; raise tmpfs-limit")?;
@@ -119,7 +117,10 @@ impl Init {
         SigSet::empty().thread_set_mask()?;
         confine::limit(process.rlimits().as_deref().unwrap_or_default())?;
         confine::landlock(&self.bundle.landlock)?;
-        confine::seccomp(&self.bundle.filter)?;
+        match &self.jail {
+            Some(jail) => jail.install(&self.bundle.filter)?,
+            None => confine::seccomp(&self.bundle.filter)?,
+        }
         Err(command.exec()).with_context(|| format!("cannot run {program}"))
     }
 }

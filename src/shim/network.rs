@@ -1,7 +1,7 @@
 //! The network namespace of a container, which the shim makes and enters, and the container inherits.
 //!
 //! A script's is empty. An agent's has one end of a veth pair, which is a virtual cable; the other
-//! end is in a second namespace, with one listening socket.
+//! end is in a second namespace, with one listening socket. The primary agent has a few more there.
 //!
 //! It guarantees that the container has no other peer or route, and cannot read the host's counters
 //! under `/proc/self/net`. The host's interfaces, routes and firewall are never touched. It relies on
@@ -26,7 +26,7 @@ use nix::sched::{CloneFlags, setns, unshare};
 use walkdir::WalkDir;
 
 use super::{host, privilege};
-use crate::bundle::GATEWAY;
+use crate::bundle::{ADDRESS, GATEWAY};
 
 const LOOPBACK: u32 = 1;
 // If the two ends had one index, the kernel would take up to a second to notice their carrier.
@@ -53,14 +53,20 @@ impl Network {
     }
 
     pub fn veth(with_loopback: bool) -> Result<Self> {
-        Self::build_veth(with_loopback).context("cannot make a veth pair").map_err(|failure| {
+        Ok(Self::veth_and(with_loopback, || ())?.0)
+    }
+
+    /// Also runs `at_far_end` in the gateway's namespace, where it can open more sockets.
+    pub fn veth_and<T>(with_loopback: bool, at_far_end: impl FnOnce() -> T) -> Result<(Self, T)> {
+        let built = Self::build_veth(with_loopback, at_far_end);
+        built.context("cannot make a veth pair").map_err(|failure| {
             let is_root = privilege::is_real_root().unwrap_or_default();
             let lacking = privilege::check_network_capability().err().filter(|_| is_root);
             lacking.unwrap_or_else(|| host::explain(failure))
         })
     }
 
-    fn build_veth(with_loopback: bool) -> Result<Self> {
+    fn build_veth<T>(with_loopback: bool, at_far_end: impl FnOnce() -> T) -> Result<(Self, T)> {
         let inner = Namespace::enter_new()?;
         hide_counters()?;
         let inside = File::open("/proc/thread-self/ns/net")?;
@@ -86,13 +92,13 @@ impl Network {
         })?;
 
         outer.configure(OUTSIDE, *GATEWAY.ip())?;
-        inner.configure(INSIDE, Ipv4Addr::from_bits(GATEWAY.ip().to_bits() + 1))?;
+        inner.configure(INSIDE, ADDRESS)?;
         if with_loopback {
             inner.bring_up(LOOPBACK)?;
         }
-        let listener = TcpListener::bind(GATEWAY)?;
+        let (listener, opened) = (TcpListener::bind(GATEWAY)?, at_far_end());
         setns(inside, CloneFlags::CLONE_NEWNET)?;
-        Ok(Self { listener: Some(listener) })
+        Ok((Self { listener: Some(listener) }, opened))
     }
 }
 

@@ -88,6 +88,7 @@ fn intended(rules: &[&Rule], args: [u64; 6]) -> u32 {
         None => libc::EPERM,
         Some(rule) => match rule.answer.as_deref() {
             None => return ALLOW,
+            Some("shim") => return libc::SECCOMP_RET_USER_NOTIF,
             Some("success") => 0,
             Some("ENOTSUP") => libc::ENOTSUP,
             Some(name) => (1..134)

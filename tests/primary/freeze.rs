@@ -149,6 +149,32 @@ tunnel.sendall(b'CONNECT localhost:{} HTTP/1.1\\r\\n\\r\\n')\nassert b' 200 ' in
 }
 
 #[test]
+fn the_shim_relays_no_change_to_a_file_meanwhile() {
+    if !is_possible(&["--freeze"]) {
+        return;
+    }
+    let world = world("");
+    world.write("work/watched/first", "");
+    let script = format!(
+        "{TICKING}\n{}\nwatch('watched', CREATE)\n{HANG}\nassert event().name == 'second'",
+        crate::watching::INOTIFY
+    );
+    let broker = launch(&world, &["--freeze"], &script);
+    let (enclave, shim) = (sleeper(&world), Frozen::find(&world, &broker).shim);
+    // To relay an event, the shim would have to read it.
+    let bytes_read = || {
+        let counts = fs::read_to_string(format!("/proc/{shim}/io")).unwrap();
+        counts.lines().next().unwrap().to_owned()
+    };
+    let before = bytes_read();
+    world.write("work/watched/second", "");
+    std::thread::sleep(std::time::Duration::from_millis(300));
+    assert_eq!(bytes_read(), before);
+    host::signal(enclave, Signal::SIGKILL);
+    finish(broker).succeeds();
+}
+
+#[test]
 fn whatever_ends_the_run_the_frozen_agent_dies_without_running_again() {
     if !is_possible(&["--freeze"]) {
         return;
@@ -233,6 +259,8 @@ import subprocess, sys
 def takes(megabytes):
     return subprocess.run([sys.executable, '-c', f'b\"x\" * ({megabytes} << 20)']).returncode
 assert (takes(50), takes(400)) == (0, -9)
+assert os.sysconf('SC_PHYS_PAGES') * os.sysconf('SC_PAGESIZE') == 200 << 20
+assert open('/proc/meminfo').readline().split() == ['MemTotal:', '204800', 'kB']
 children = []
 while not fails(lambda: children.append(subprocess.Popen(['sleep', '600']))):
     assert len(children) < 20

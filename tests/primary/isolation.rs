@@ -14,7 +14,7 @@ fn nothing_private_of_the_host_is_visible() {
 import glob, socket
 for path in {:?}:
     assert not os.path.exists(path), path
-assert os.listdir(os.environ['HOME']) == [] and not os.path.exists('/sys') and not os.path.exists('/proc/meminfo')
+assert os.listdir(os.environ['HOME']) == ['.gitconfig'] and os.listdir('/sys') == ['devices']
 assert not os.path.exists('/etc/shadow') or fails(lambda: open('/etc/shadow')) or open('/etc/shadow').read() == ''
 assert glob.glob('/proc/[0-9]*') == [f'/proc/{{os.getpid()}}']
 assert 'real-secret' not in str(os.environ) and 'UNNAMED' not in os.environ and os.environ['NAMED'] == 'passed'
@@ -22,7 +22,7 @@ assert fails(lambda: open('/usr/file', 'w')) and fails(lambda: open('/etc/file',
 for host in ['127.0.0.1', gateway().host]:
     assert fails(lambda: socket.create_connection((host, {}))), host
 routes = [line.split()[1] for line in open('/proc/self/net/route')][1:]
-assert routes == ['0000FE0A'], 'only the veth, so no resolver and no direct connection'
+assert routes == ['0000FE0A'], 'only the veth, so no way around the gateway'
 "#,
         [world.path("state"), world.path("repos"), home],
         port.local_addr().unwrap().port(),
@@ -167,7 +167,7 @@ threading.Thread(target=call, args=['enclave_run_script'], kwargs=arguments, dae
 while not os.path.exists('go'): time.sleep(0.01)
 assert look() == before and before[1] == [fcntl.F_UNLCK] * 3
 libc = ctypes.CDLL(None)
-assert libc.inotify_init1(0) == libc.fanotify_init(0x200, 0) == -1
+assert libc.fanotify_init(0x200, 0) == -1
 assert fails(lambda: fcntl.fcntl(os.open('/dev', os.O_RDONLY), fcntl.F_NOTIFY, fcntl.DN_ACCESS))
 "#;
     let mut agent = launch(&world, &[], script);

@@ -3,13 +3,19 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod company;
 mod counters;
 mod egress;
 mod freeze;
+mod git;
+mod interfaces;
 mod isolation;
+mod machine;
 mod process;
 mod servers;
+mod toolchains;
 mod tools;
+mod watching;
 
 use std::process::{Child, Command};
 

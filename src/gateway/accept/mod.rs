@@ -72,14 +72,16 @@ pub async fn listen_for_mcp(address: &str, has_tls: bool) -> Result<TcpListener>
 /// Hands each connection to `serve`, while descriptors last; further connections wait their turn.
 /// `each` is how many descriptors one connection can come to hold.
 pub async fn bounded(
-    listener: TcpListener,
+    listeners: &[TcpListener],
     each: u64,
-    serve: impl Fn(TokioIo<TcpStream>, OwnedSemaphorePermit),
+    serve: impl Fn(TcpStream, OwnedSemaphorePermit),
 ) -> Result<Infallible> {
     let places = Arc::new(Semaphore::new(capacity(each, MAX_AGENT_CONNECTIONS)?));
     loop {
         let place = Arc::clone(&places).acquire_owned().await?;
-        serve(TokioIo::new(next(&listener).await.0), place);
+        let any = listeners.iter().map(|listener| Box::pin(next(listener)));
+        let ((stream, _), ..) = futures::future::select_all(any).await;
+        serve(stream, place);
     }
 }
 

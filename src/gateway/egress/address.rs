@@ -3,13 +3,14 @@
 //! Guarantees that whoever controls an allowed name cannot point it at the host or its private
 //! networks. Relies on those having no public address.
 
+use std::collections::BTreeSet;
 use std::net::{IpAddr, SocketAddr};
 use std::str::FromStr;
 use std::sync::LazyLock;
 
 use ipnet::IpNet;
 
-const WEB_PORTS: [u16; 2] = [80, 443];
+pub const WEB_PORTS: [u16; 2] = [80, 443];
 
 /// From IANA's registries of special-purpose addresses. Of IPv6, only 2000::/3 is public at all.
 static NOT_PUBLIC: LazyLock<Vec<IpNet>> = LazyLock::new(|| {
@@ -47,6 +48,11 @@ impl FromStr for Exception {
         };
         Ok(Self { range, port })
     }
+}
+
+/// The web's ports, and each that an exception names.
+pub fn open_ports(exceptions: &[Exception]) -> BTreeSet<u16> {
+    exceptions.iter().filter_map(|exception| exception.port).chain(WEB_PORTS).collect()
 }
 
 pub fn is_permitted(target: SocketAddr, exceptions: &[Exception]) -> bool {

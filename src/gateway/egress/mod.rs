@@ -1,17 +1,24 @@
 //! The HTTP(S) proxy for `network.allowed`.
 //!
 //! Guarantees that the primary agent connects only to an allowed name, and only at a permitted
-//! address. Relies on this proxy being the agent's only way out. It does not look inside TLS.
+//! address. Relies on this proxy being the agent's only way out, and on the operator's own proxy, if
+//! there is one, for the addresses that it finds for a name. It does not look inside TLS.
 
 mod address;
+mod company;
+pub mod direct;
+pub mod names;
 mod tunnel;
 
+use std::collections::HashSet;
+use std::io;
+use std::net::SocketAddr;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use axum::body::Body;
-use axum::http::header::{CONNECTION, HOST, PROXY_AUTHORIZATION, UPGRADE};
+use axum::http::header::{CONNECTION, CONTENT_TYPE, HOST, PROXY_AUTHORIZATION, UPGRADE};
 use axum::http::{Method, Request, StatusCode};
 use axum::response::{IntoResponse, Response};
 use hyper::body::Incoming;
@@ -20,19 +27,26 @@ use indexmap::IndexSet;
 use tokio::io::AsyncWriteExt;
 use tokio::net::{TcpStream, lookup_host};
 use tokio::time::timeout;
+use url::Host;
 
-pub use address::Exception;
+pub use address::{Exception, open_ports};
 
+use self::company::{Proxies, Proxy};
 use crate::event::{Event, Recorder};
 use crate::workflow::Network;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
+const LOOKUP_TIMEOUT: Duration = Duration::from_secs(3);
 /// How many different denials the operator is shown. The private log has all of them.
 const MAX_SHOWN: usize = 50;
+/// More than any real name has. The rest of a longer one is not logged.
+const MAX_NAME_CHARS: usize = 256;
 
 pub struct Egress {
     network: Network,
     exceptions: Vec<Exception>,
+    proxies: Proxies,
+    slow_names: Mutex<HashSet<String>>,
     recorder: Recorder,
     /// Whether denials are shown only after the run, because the agent is using the terminal.
     deferred: bool,
@@ -42,7 +56,26 @@ pub struct Egress {
 enum Failure {
     /// Holds the change that would allow the connection.
     Denied(String),
-    Unreachable(std::io::Error),
+    Unreachable(io::Error),
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        Self::Unreachable(error)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Purpose {
+    Tunnel,
+    /// One request in plain HTTP.
+    Request,
+}
+
+struct Server {
+    stream: TcpStream,
+    /// The operator's proxy, if it is the one that will read a request on `stream`.
+    proxy: Option<Proxy>,
 }
 
 impl Egress {
@@ -52,7 +85,9 @@ impl Egress {
         recorder: Recorder,
         deferred: bool,
     ) -> Self {
-        Self { network, exceptions, recorder, deferred, denials: Mutex::default() }
+        let proxies = Proxies::from_environment(network.describe().is_some());
+        let (slow_names, denials) = Default::default();
+        Self { network, exceptions, proxies, slow_names, recorder, deferred, denials }
     }
 
     /// Answers a CONNECT, or a request for an absolute URL. `held` is dropped when its tunnel closes.
@@ -65,30 +100,16 @@ impl Egress {
             return (StatusCode::BAD_REQUEST, "use CONNECT host:port, or an http:// URL\n")
                 .into_response();
         };
-        let host: String = host.chars().take(256).collect();
-        let connected = self.connect(&host, port).await;
-        let (verdict, note) = match &connected {
-            Ok(stream) => {
-                ("allowed", stream.peer_addr().map(|peer| peer.to_string()).unwrap_or_default())
-            }
-            Err(Failure::Denied(fix)) => ("denied", fix.clone()),
-            Err(Failure::Unreachable(error)) => ("unreachable", error.to_string()),
-        };
-        self.recorder.record(Event::Network {
-            host: host.clone(),
-            port,
-            verdict: verdict.into(),
-            note,
-        });
-        let served = match connected {
+        let host: String = host.chars().take(MAX_NAME_CHARS).collect();
+        let purpose = if tunnelled { Purpose::Tunnel } else { Purpose::Request };
+        let served = match self.open(&host, port, purpose).await {
             Ok(server) if tunnelled => {
-                tokio::spawn(async move { (open_tunnel(request, server).await, held) });
+                tokio::spawn(async move { (open_tunnel(request, server.stream).await, held) });
                 Ok(Response::default())
             }
             Ok(server) => forward(request, server).await,
             Err(Failure::Unreachable(error)) => Err(error.into()),
-            Err(Failure::Denied(fix)) => {
-                self.show(format!("denied {host}:{port}; {fix}"));
+            Err(Failure::Denied(_)) => {
                 return (StatusCode::FORBIDDEN, format!("Pinhole does not allow {host}:{port}\n"))
                     .into_response();
             }
@@ -97,28 +118,87 @@ impl Egress {
             .unwrap_or_else(|error| (StatusCode::BAD_GATEWAY, format!("{error}\n")).into_response())
     }
 
-    /// A name is resolved only if it is allowed, and only once: the address checked is the one used.
-    async fn connect(&self, host: &str, port: u16) -> Result<TcpStream, Failure> {
-        if !self.network.allows(host) {
-            let host = host.trim_matches(['[', ']']);
-            return Err(Failure::Denied(format!(
-                "to allow it, add `- {host}` under network.allowed, and see that network.blocked does not cover it"
-            )));
+    /// Connects to a site if it is allowed, and records the attempt.
+    async fn open(&self, host: &str, port: u16, purpose: Purpose) -> Result<Server, Failure> {
+        let connected = timeout(CONNECT_TIMEOUT, self.connect(host, port, purpose)).await;
+        let connected = connected.unwrap_or_else(|late| Err(Failure::Unreachable(late.into())));
+        match &connected {
+            Ok(server) => {
+                let peer = server.stream.peer_addr().map(|peer| peer.to_string());
+                let _ = server.stream.set_nodelay(true);
+                self.record(host, port, "allowed", peer.unwrap_or_default());
+            }
+            Err(Failure::Denied(fix)) => self.deny(host, port, fix),
+            Err(Failure::Unreachable(error)) => {
+                self.record(host, port, "unreachable", error.to_string());
+                self.show(format!("cannot reach {host}:{port}: {error}"));
+            }
         }
-        let found = lookup_host((host.trim_matches(['[', ']']), port))
-            .await
-            .map_err(Failure::Unreachable)?;
+        connected
+    }
+
+    /// A name is resolved only if it is allowed, and only once: the address checked is the one used.
+    /// The operator's proxy, though, is given the name, and resolves it again.
+    async fn connect(&self, host: &str, port: u16, purpose: Purpose) -> Result<Server, Failure> {
+        let parsed = Host::parse(host.strip_suffix('.').unwrap_or(host));
+        let Some(parsed) = parsed.ok().filter(|_| self.network.allows(host)) else {
+            return Err(Failure::Denied(how_to_allow(host)));
+        };
+        let name = parsed.to_string();
+        let scheme = if purpose == Purpose::Tunnel && port != 80 { "https" } else { "http" };
+        let proxy = self.proxies.choose(scheme, &name).filter(|_| !is_localhost(&name));
+        let found = match proxy {
+            Some(_) => self.resolve_if_known(&name, port).await,
+            None => resolve(host, port).await?,
+        };
         let (permitted, others): (Vec<_>, Vec<_>) =
-            found.partition(|&target| address::is_permitted(target, &self.exceptions));
-        if let ([], [other, ..]) = (&permitted[..], &others[..]) {
+            found.into_iter().partition(|&target| address::is_permitted(target, &self.exceptions));
+        // A proxy could choose any of the addresses.
+        if let Some(other) = others.first().filter(|_| permitted.is_empty() || proxy.is_some()) {
             return Err(Failure::Denied(format!(
                 "that is not port 80 or 443 of a public address; to allow it, pass --allow-address {other}"
             )));
         }
-        let connected = timeout(CONNECT_TIMEOUT, TcpStream::connect(&permitted[..])).await;
-        let server =
-            connected.map_err(std::io::Error::from).flatten().map_err(Failure::Unreachable)?;
-        server.set_nodelay(true).map(|()| server).map_err(Failure::Unreachable)
+        // To the proxy, loopback would mean the proxy's own machine.
+        let is_here = permitted.iter().any(|target| target.ip().to_canonical().is_loopback());
+        let Some(proxy) = proxy.filter(|_| !is_here) else {
+            return Ok(Server { stream: TcpStream::connect(&permitted[..]).await?, proxy: None });
+        };
+        let is_web_site = matches!(parsed, Host::Domain(_)) && address::WEB_PORTS.contains(&port);
+        if permitted.is_empty() && !is_web_site {
+            return Err(Failure::Denied(
+                "only this host's proxy knows its address, so only ports 80 and 443 are open"
+                    .into(),
+            ));
+        }
+        Ok(match purpose {
+            Purpose::Tunnel => Server { stream: proxy.tunnel(&name, port).await?, proxy: None },
+            Purpose::Request => Server { stream: proxy.connect().await?, proxy: Some(proxy) },
+        })
+    }
+
+    /// Behind a proxy, a host often has no name server for the internet, and each look-up would wait
+    /// in vain. So a name that takes long is not looked up again.
+    async fn resolve_if_known(&self, name: &str, port: u16) -> Vec<SocketAddr> {
+        let slow = || self.slow_names.lock().unwrap_or_else(PoisonError::into_inner);
+        if slow().contains(name) {
+            return Vec::new();
+        }
+        let found = timeout(LOOKUP_TIMEOUT, resolve(name, port)).await;
+        if found.is_err() {
+            slow().insert(name.to_owned());
+        }
+        found.into_iter().flatten().flatten().collect()
+    }
+
+    fn deny(&self, host: &str, port: u16, fix: &str) {
+        self.record(host, port, "denied", fix.to_owned());
+        self.show(format!("denied {host}:{port}; {fix}"));
+    }
+
+    fn record(&self, host: &str, port: u16, verdict: &str, note: String) {
+        let (host, verdict) = (host.to_owned(), verdict.into());
+        self.recorder.record(Event::Network { host, port, verdict, note });
     }
 
     fn show(&self, denial: String) {
@@ -141,17 +221,54 @@ async fn open_tunnel(request: Request<Incoming>, mut server: TcpStream) -> Resul
     Ok(tunnel::join(client.io.inner(), &server).await?)
 }
 
-async fn forward(mut request: Request<Incoming>, server: TcpStream) -> Result<Response> {
+async fn forward(mut request: Request<Incoming>, server: Server) -> Result<Response> {
     let uri = request.uri().clone();
     // A server with several sites must be asked for the one that was checked.
     let authority = uri.authority().and_then(|authority| authority.as_str().rsplit('@').next());
-    request.headers_mut().insert(HOST, authority.unwrap_or_default().parse()?);
+    let (authority, path) = (authority.unwrap_or_default(), uri.path_and_query());
+    request.headers_mut().insert(HOST, authority.parse()?);
     for hop in [CONNECTION, UPGRADE, PROXY_AUTHORIZATION, "proxy-connection".parse()?] {
         request.headers_mut().remove(hop);
     }
-    *request.uri_mut() = uri.path_and_query().map_or("/", |path| path.as_str()).parse()?;
+    let mut target = path.map_or("/", |path| path.as_str()).to_owned();
+    if let Some(proxy) = &server.proxy {
+        // The answer to TRACE is the request itself, with the login in it.
+        let is_trace = request.method().as_str().eq_ignore_ascii_case("TRACE");
+        ensure!(!is_trace, "TRACE is not sent to this host's proxy");
+        target = format!("http://{authority}{target}");
+        request
+            .headers_mut()
+            .extend(proxy.login().map(|login| (PROXY_AUTHORIZATION, login.clone())));
+    }
+    *request.uri_mut() = target.parse()?;
     let (mut sender, connection) =
-        hyper::client::conn::http1::handshake(TokioIo::new(server)).await?;
+        hyper::client::conn::http1::handshake(TokioIo::new(server.stream)).await?;
     tokio::spawn(connection);
-    Ok(sender.send_request(request).await?.map(Body::new))
+    let response = sender.send_request(request).await?;
+    let wants_login = response.status() == StatusCode::PROXY_AUTHENTICATION_REQUIRED;
+    ensure!(!wants_login || server.proxy.is_none(), company::WANTS_LOGIN);
+    // A proxy's own error page may quote the request, with the login in it. Squid's does.
+    let kind = response.headers().get(CONTENT_TYPE).map(|kind| kind.as_bytes());
+    let is_page = kind.is_none_or(|kind| kind.starts_with(b"text/"));
+    let has_login = server.proxy.is_some_and(|proxy| proxy.login().is_some());
+    if has_login && is_page && response.status().as_u16() >= 400 {
+        return Ok(response.status().into_response());
+    }
+    Ok(response.map(Body::new))
+}
+
+async fn resolve(host: &str, port: u16) -> io::Result<Vec<SocketAddr>> {
+    Ok(lookup_host((host.trim_matches(['[', ']']), port)).await?.collect())
+}
+
+/// Whether the name means the machine that it is used on.
+fn is_localhost(name: &str) -> bool {
+    name.rsplit('.').next().is_some_and(|last| last.eq_ignore_ascii_case("localhost"))
+}
+
+fn how_to_allow(host: &str) -> String {
+    let host = host.trim_matches(['[', ']']);
+    format!(
+        "to allow it, add `- {host}` under network.allowed, and see that network.blocked does not cover it"
+    )
 }

@@ -1,10 +1,12 @@
-//! The system calls that have no safe wrapper. All of Pinhole's `unsafe` is in this file.
+//! The system calls that have no safe wrapper. All of Pinhole's `unsafe` is in this module.
 //!
 //! It guarantees that its functions can be called from safe code, for the reason given beside each
 //! `unsafe` block. The two that start a process rely on their caller having a single thread, which
 //! [`spawn_init`] checks.
 
 #![allow(unsafe_code)]
+
+pub mod answering;
 
 use std::ffi::{CStr, OsStr, c_int, c_void};
 use std::io::{self, IoSlice, IoSliceMut};
