@@ -40,6 +40,11 @@ test-unprivileged:
 test-pythons *versions:
     e2e/pythons/run {{ versions }}
 
+# Real projects in five languages and a browser, under `run` and outside, or: PROJECT…
+test-jail *args:
+    cargo build --locked
+    e2e/jail/run {{ args }}
+
 # The starter questions' order of versions, against each ecosystem's own. Needs npm, Go and Maven
 test-questions:
     e2e/questions/run

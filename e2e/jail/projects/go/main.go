@@ -1,0 +1,7 @@
+package main
+
+import "example.test/greeting"
+
+func main() {
+	println(greeting.Text)
+}

@@ -1,0 +1,9 @@
+<settings>
+  <mirrors>
+    <mirror>
+      <id>company</id>
+      <mirrorOf>*</mirrorOf>
+      <url>https://registry.example.test/maven</url>
+    </mirror>
+  </mirrors>
+</settings>
