@@ -18,10 +18,10 @@ HOME = "https://github.com/owner/name/"
 EXTENSIONS = ["autolink", "strikethrough", "table", "tagfilter", "tasklist"]
 # GitHub keeps these, or at least shows what they hold.
 SHOWN = """
-    a abbr b bdo big blockquote br caption center cite code dd del details dfn div dl dt em
-    figcaption figure font h1 h2 h3 h4 h5 h6 hr i img input ins kbd li mark ol p picture pre q rt
-    ruby s samp section small source span strike strong sub summary sup table tbody td tfoot th
-    thead time tr tt u ul var wbr
+    a abbr b bdo big blockquote br caption center cite code col colgroup dd del details dfn div
+    dl dt em figcaption figure font h1 h2 h3 h4 h5 h6 hr i img input ins kbd li mark ol p picture
+    pre q rt ruby s samp section small source span strike strong sub summary sup table tbody td
+    tfoot th thead time tr tt u ul var wbr
 """
 INLINE = {"a", "b", "br", "del", "em", "i", "span", "strong", "sub", "sup"}
 MENTION = re.compile(

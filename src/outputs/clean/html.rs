@@ -11,9 +11,10 @@ use super::{Allows, urls};
 
 /// These always start a new line.
 const BLOCK_TAGS: &str = "blockquote dd details div dl dt h1 h2 h3 h4 h5 h6 li ol p pre summary ul";
-const OTHER_TAGS: &str = "a abbr b big br caption center cite code del dfn em figcaption figure font \
-                          hr i img ins kbd mark picture q rt ruby s samp small source span strike \
-                          strong sub sup table tbody td tfoot th thead time tr tt u var wbr";
+const OTHER_TAGS: &str = "a abbr b big br caption center cite code col colgroup del dfn em \
+                          figcaption figure font hr i img ins kbd mark picture q rt ruby s samp \
+                          small source span strike strong sub sup table tbody td tfoot th thead \
+                          time tr tt u var wbr";
 /// GitHub's parser shows these as text by itself.
 const ESCAPED_TAGS: &str = "iframe noembed noframes plaintext script style title xmp";
 /// GitHub drops nearly all others, so they could only hide text.

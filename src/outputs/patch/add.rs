@@ -170,10 +170,9 @@ impl<'a> Adding<'a> {
             (None, Some(staged)) if staged.mode != FOLDER => {
                 let is_renormalized =
                     before.is_some_and(|it| it.raw == seen.raw) && staged.id != seen.raw.id;
-                let old = committed.filter(|it| it.is_file() && !is_renormalized);
-                let old = Some(staged)
-                    .filter(|it| it.mode != SUBMODULE && base.ids.contains(&it.id))
-                    .or(old);
+                let old = committed.filter(|it| it.is_blob() && !is_renormalized);
+                let old =
+                    Some(staged).filter(|it| it.is_blob() && base.ids.contains(&it.id)).or(old);
                 let id = old.map_or(EMPTY_BLOB, |old| &old.id).to_owned();
                 self.entries.extend(Entry { mode: staged.mode, id }.record(path));
             }

@@ -37,8 +37,9 @@ impl Entry {
         Ok(Self { mode: if status.kind == Kind::Executable { 0o100755 } else { 0o100644 }, id })
     }
 
-    pub fn is_file(&self) -> bool {
-        matches!(self.mode, 0o100644 | 0o100755)
+    /// Whether it is a file or a link.
+    pub fn is_blob(&self) -> bool {
+        !matches!(self.mode, FOLDER | SUBMODULE)
     }
 
     /// A record for `git update-index -z --index-info`.

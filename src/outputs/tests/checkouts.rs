@@ -158,3 +158,15 @@ fn the_agents_own_branches_and_commits_are_carried() {
         scene.agrees_with_git(&tools, "main");
     }
 }
+
+/// git converts no line endings at a path whose old content had CRLF, even if that was a link.
+#[test]
+fn a_file_in_the_place_of_a_link_keeps_the_line_endings_that_git_would() {
+    let scene = Scene::new(&[(".gitattributes", "* text=auto\n")]);
+    scene.link("a", "gone\r\n");
+    let (start, tools) = (scene.commit(), scene.start());
+    fs::remove_file(scene.work.join("a")).unwrap();
+    scene.write("a", "one\r\n");
+    scene.git("add a");
+    scene.agrees_with_git(&tools, &start);
+}

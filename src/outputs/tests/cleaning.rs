@@ -33,6 +33,7 @@ fn ordinary_text_and_code_are_unchanged() {
         "[a](docs/a.md), table[i](x), [`Vec`](std::vec::Vec), https://ok.test/@a, [@a](https://ok.test)",
         "A note[^1], and $a<b$.\n\n[^1]: The note.\n\n> [!NOTE]\n> ~~Old~~ <sub>2</sub> <kbd>C</kbd>",
         "<p align=\"center\"><a href=\"https://ok.test\"><img src=\"logo.png\" width=9></a></p>",
+        "<table><colgroup><col width=9></colgroup><tr><td>a</td></tr></table>",
         "<details>\n<summary>Log</summary>\n\n```\n<a>\n```\n\n</details>\n",
     ];
     assert_cleans(&texts.map(|text| (text, text)));

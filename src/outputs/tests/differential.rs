@@ -1,5 +1,6 @@
 //! Random repositories and edits, each proposed and also given to git itself. The two patches must
-//! be the same, byte for byte. `SEEDS=1000` in the environment tries more of them.
+//! be the same, byte for byte. `SEEDS=1000` in the environment tries more of them, and
+//! `FIRST_SEED` says where to start.
 
 use std::ffi::OsStr;
 use std::fs::File;
@@ -206,12 +207,13 @@ impl Case {
 
 #[test]
 fn the_patch_is_gits_own() {
-    let seeds = std::env::var("SEEDS").map_or(40, |count| count.parse().unwrap());
+    let number = |name, default| std::env::var(name).map_or(default, |it| it.parse().unwrap());
+    let (first, seeds) = (number("FIRST_SEED", 0), number("SEEDS", 40));
     let compare = |seed: &u64| {
         println!("Seed {seed}");
         Case { scene: Scene::new(&[]), random: *seed, steps: Vec::new() }.compare()
     };
-    let compared = (0..seeds).filter(compare).count() as u64;
+    let compared = (first..first + seeds).filter(compare).count() as u64;
     println!("{compared} of {seeds} gave a patch");
     assert!(compared > seeds / 2);
 }
