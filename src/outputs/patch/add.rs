@@ -168,8 +168,8 @@ impl<'a> Adding<'a> {
             (Some(entry), _) => self.keep(path, entry),
             // git looks at the old content to decide whether `text=auto` converts line endings.
             (None, Some(staged)) if staged.mode != FOLDER => {
-                let is_renormalized =
-                    before.is_some_and(|it| it.raw == seen.raw) && staged.id != seen.raw.id;
+                let is_current = is_fresh || before.is_some_and(|it| it.raw == seen.raw);
+                let is_renormalized = is_current && staged.id != seen.raw.id;
                 let old = committed.filter(|it| it.is_blob() && !is_renormalized);
                 let old =
                     Some(staged).filter(|it| it.is_blob() && base.ids.contains(&it.id)).or(old);

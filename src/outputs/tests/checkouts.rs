@@ -170,3 +170,15 @@ fn a_file_in_the_place_of_a_link_keeps_the_line_endings_that_git_would() {
     scene.git("add a");
     scene.agrees_with_git(&tools, &start);
 }
+
+#[test]
+fn an_edited_file_whose_line_endings_the_agent_has_normalized_stays_so() {
+    let scene = Scene::new(&[("a", "one\r\n")]);
+    scene.write(".gitattributes", "* text=auto\n");
+    scene.git("add .gitattributes");
+    scene.git("commit -m Rules");
+    let tools = scene.start();
+    scene.write("a", "one\r\ntwo\r\n");
+    scene.git("add --renormalize a");
+    scene.agrees_with_git(&tools, "HEAD");
+}

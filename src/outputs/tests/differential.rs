@@ -166,8 +166,9 @@ impl Case {
         }
         self.git("commit --allow-empty -m Second").unwrap();
         let (first, second) = (self.pick(SETTINGS), self.pick(SETTINGS));
-        self.git(&format!("clone -c core.autocrlf=false -c {first} -c {second} . ../clone"))
-            .unwrap();
+        // By a file's `ctime`, git would notice a `chmod` only if the second had changed meanwhile.
+        let usual = "-c core.trustctime=false -c core.autocrlf=false";
+        self.git(&format!("clone {usual} -c {first} -c {second} . ../clone")).unwrap();
         self.scene.work = self.scene.work.canonicalize().unwrap().with_file_name("clone");
     }
 
