@@ -8,7 +8,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
 use super::git_config;
 use super::view::{SYSTEM, holds_home};
@@ -19,8 +19,10 @@ use crate::values::RepoName;
 use crate::workflow::Workflow;
 
 const SYSTEM_GIT_CONFIGS: [&str; 2] = ["/etc/gitconfig", "/usr/local/etc/gitconfig"];
-/// Deep enough for a version manager's own checkout, without reading every package it has installed.
-const INSTALLATION_DEPTH: usize = 4;
+/// In an installation, these folders hold every installed package, which would take long to search.
+pub const PACKAGES: &[&str] = &["include", "lib", "lib64", "node_modules", "pkgs", "share"];
+/// How deep a folder that is too large is searched all the same.
+const LEAST_DEPTH: usize = 4;
 
 /// What the agent must not see.
 pub struct Hidden<'a> {
@@ -65,7 +67,7 @@ pub fn inspect(view: &HostView, hidden: &Hidden, exposed: &[PathBuf]) -> Result<
         view.mounts.keys().filter(|mount| !SYSTEM.iter().any(|system| *mount == Path::new(system)))
     {
         if *mount == view.workspace || exposed.contains(mount) {
-            search(mount, usize::MAX, view, hidden)?;
+            search(mount, &[], view, hidden)?;
         } else if !mount.starts_with(&view.workspace) {
             if mount.is_dir() {
                 tracing::info!(
@@ -73,18 +75,23 @@ pub fn inspect(view: &HostView, hidden: &Hidden, exposed: &[PathBuf]) -> Result<
                     mount.display()
                 );
             }
-            search(mount, INSTALLATION_DEPTH, view, hidden)?;
+            search(mount, PACKAGES, view, hidden)?;
         }
     }
     Ok(())
 }
 
 /// As [`inspect`], for the mounts that `view` has beyond those of `before`.
-pub fn inspect_addition(view: &HostView, before: &HostView, hidden: &Hidden) -> Result<()> {
+pub fn inspect_addition(
+    view: &HostView,
+    before: &HostView,
+    too_large: &[&str],
+    hidden: &Hidden,
+) -> Result<()> {
     for mount in view.mounts.keys().filter(|mount| !before.mounts.contains_key(*mount)) {
         check_apart(mount, hidden)?;
         ensure!(!holds_home(mount), "{} holds your home directory", mount.display());
-        search(mount, INSTALLATION_DEPTH, view, hidden)?;
+        search(mount, too_large, view, hidden)?;
     }
     Ok(())
 }
@@ -99,11 +106,17 @@ fn check_apart(mount: &Path, hidden: &Hidden) -> Result<()> {
     )
 }
 
-/// Looks under `root` for state directories and for git's configuration files.
-fn search(root: &Path, depth: usize, view: &HostView, hidden: &Hidden) -> Result<()> {
-    let walk = WalkDir::new(root).max_depth(depth).into_iter();
+/// Looks under `root` for state directories and for git's configuration files. It does not go deep
+/// into folders whose names are in `too_large`.
+fn search(root: &Path, too_large: &[&str], view: &HostView, hidden: &Hidden) -> Result<()> {
+    let is_searched = |entry: &DirEntry| {
+        let mut below_root = entry.path().iter().rev().take(entry.depth());
+        let is_too_deep = entry.depth() > LEAST_DEPTH
+            && below_root.any(|name| too_large.iter().any(|large| name == *large));
+        !is_too_deep && !entry.path().ends_with(".git/objects")
+    };
     // What this user cannot read here, the agent cannot read either.
-    let entries = walk.filter_entry(|entry| !entry.path().ends_with(".git/objects")).flatten();
+    let entries = WalkDir::new(root).into_iter().filter_entry(is_searched).flatten();
     for entry in entries.filter(|entry| !entry.file_type().is_dir()) {
         let (path, name) = (entry.path(), entry.file_name().to_string_lossy());
         let folder = path.parent().unwrap_or(path);

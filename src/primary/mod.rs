@@ -10,6 +10,7 @@
 
 mod account;
 mod certificates;
+mod credentials;
 mod environment;
 mod freeze;
 mod git_config;

@@ -2,16 +2,15 @@
 //!
 //! A *toolchain* is the installation of a language, or of a manager of its versions. Guarantees that
 //! one is found only through a program in `PROGRAMS`, never through the workspace, which an earlier
-//! agent may have prepared. It is read-only, and the files in `CREDENTIALS` read as empty. Relies on
-//! credentials having one of those names.
+//! agent may have prepared. It is read-only. Relies on `credentials` to hide the logins in it.
 
 use std::collections::BTreeSet;
 use std::env::{join_paths, split_paths};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use walkdir::WalkDir;
 
+use super::credentials::mask_credentials;
 use super::environment::{Variables, variable};
 use super::git_config::check_unseen;
 use super::inspect::{self, Hidden};
@@ -22,16 +21,6 @@ use crate::bundle::{HOME, HostView};
 const PROGRAMS: &str = "bun cargo cc clang cmake deno dotnet elixir erl gcc ghc go gradle java \
     julia kotlinc mvn node npm perl php pip pnpm poetry python python3 ruby rustc sbt swift uv \
     yarn zig";
-
-/// Where programs keep logins, or variables and data that may hold one.
-const CREDENTIALS: &str = ".bunfig.toml .condarc .credentials .env .mambarc .netrc .npmrc .pypirc \
-    .yarnrc .yarnrc.yml NuGet.Config activate activate.d auth.json bunfig.toml conda-meta condarc \
-    config.toml credentials credentials.toml gemrc gradle.properties init.d npmrc pip.conf pkgs \
-    postactivate settings-security.xml uv.toml var vars";
-/// A toolchain's own code, which is large and is not searched for credentials.
-const CODE: &str = ".git include lib lib64 libexec node_modules pkg share src test";
-/// Enough for `installs/nodejs/20/etc/npmrc` in a version manager's folder.
-const SETTINGS_DEPTH: usize = 5;
 
 /// rustup starts no program unless it finds all of these in its home.
 const RUSTUP_PARTS: [&str; 3] = ["settings.toml", "toolchains", "update-hashes"];
@@ -68,11 +57,12 @@ pub fn expose(view: &mut HostView, chosen: &HostView, hidden: &Hidden) {
         let mut wider = view.clone();
         let added = add(&mut wider, &program).and_then(|mut folders| {
             folders.retain(|folder| !chosen.shows(folder) && !known.contains(folder));
-            for folder in &folders {
-                check_checkouts(folder, &wider, hidden)?;
-                mask_credentials(&mut wider, folder);
-            }
-            inspect::inspect_addition(&wider, view, hidden).map(|()| folders)
+            // The installation of the agent's own command is shown whatever is decided here.
+            let (shown, new): (Vec<_>, Vec<_>) = folders.iter().partition(|it| view.shows(it));
+            shown.iter().for_each(|folder| mask_credentials(view, folder));
+            new.iter().try_for_each(|folder| check_checkouts(folder, &wider, hidden))?;
+            folders.iter().for_each(|folder| mask_credentials(&mut wider, folder));
+            inspect::inspect_addition(&wider, view, inspect::PACKAGES, hidden).map(|()| folders)
         });
         match added {
             Ok(folders) => {
@@ -137,27 +127,6 @@ fn parts_elsewhere(program: &Path) -> Vec<PathBuf> {
     parts
 }
 
-fn mask_credentials(view: &mut HostView, installation: &Path) {
-    let is_in = |names: &str, path: &Path| names.split(' ').any(|name| path.ends_with(name));
-    let mut entries = WalkDir::new(installation).max_depth(SETTINGS_DEPTH).into_iter();
-    while let Some(entry) = entries.next() {
-        // What a link leads to is either found under its own name, or not shown.
-        let Some(entry) = entry.ok().filter(|entry| !entry.path_is_symlink()) else { continue };
-        let path = entry.path();
-        let is_secret = is_in(CREDENTIALS, path) && !view.workspace.starts_with(path);
-        if path.ends_with("conf/settings.xml") {
-            // Maven does not start if this file is empty.
-            view.made_up.insert(path.to_owned(), "<settings/>\n".into());
-        } else if is_secret {
-            view.masked.push(path.to_string_lossy().into_owned());
-        }
-        if entry.file_type().is_dir() && (is_secret || is_in(CODE, path) || path == view.workspace)
-        {
-            entries.skip_current_dir();
-        }
-    }
-}
-
 /// The folder that a variable of `FOLDERS` stands for.
 fn folder(name: &str) -> Option<PathBuf> {
     let default = || Some(std::env::home_dir()?.join(FOLDERS.iter().find(|row| row.0 == name)?.1?));
@@ -183,7 +152,8 @@ pub fn select(view: &mut HostView, variables: &mut Variables) {
     let file = std::env::home_dir().map(|home| home.join(".tool-versions"));
     let is_used =
         ["ASDF_DATA_DIR", "MISE_DATA_DIR"].iter().any(|name| variables.contains_key(*name));
-    if let Some(Ok(versions)) = file.filter(|_| is_used).map(std::fs::read_to_string) {
+    let file = file.filter(|file| is_used && !is_within(file, &view.workspace));
+    if let Some(Ok(versions)) = file.map(std::fs::read_to_string) {
         view.files.insert(Path::new(HOME).join(".tool-versions"), versions);
     }
 }

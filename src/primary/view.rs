@@ -167,8 +167,23 @@ pub fn is_personal(prefix: &Path) -> bool {
 }
 
 /// Whether `path` is or passes through the canonical `folder`, whether or not it exists yet.
+/// Links are followed one at a time, since one in `folder` can lead out of it again.
 pub fn is_within(path: &Path, folder: &Path) -> bool {
-    path.ancestors().any(|part| part.canonicalize().is_ok_and(|real| real.starts_with(folder)))
+    let target = |link: &Path| {
+        let written = link.read_link().ok()?;
+        Some(link.parent()?.canonicalize().ok()?.join(written))
+    };
+    let mut hops = vec![path.to_owned()];
+    for _ in 0..=MAX_LINKS {
+        let Some(hop) = hops.pop() else { return false };
+        for part in hop.ancestors() {
+            if part.canonicalize().is_ok_and(|real| real.starts_with(folder)) {
+                return true;
+            }
+            hops.extend(target(part));
+        }
+    }
+    true
 }
 
 /// Whether the canonical `folder` is the home directory, or contains it.

@@ -1,8 +1,9 @@
 //! Lets git work in a linked worktree, whose repository lies outside the workspace.
 //!
 //! Guarantees that the agent can write objects and references there, but cannot change the
-//! repository's configuration or hooks, nor another worktree. An earlier agent may have rewritten the
-//! workspace's `.git`, so a repository is shown only if it names the workspace as its worktree.
+//! configuration or hooks that all worktrees share, nor another worktree. An earlier agent may have
+//! rewritten the workspace's `.git`, so a repository is shown only if it names the workspace as its
+//! worktree.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -31,11 +32,13 @@ const MAX_BYTES: usize = 1 << 20;
 pub fn expose(view: &mut HostView, hidden: &Hidden) {
     let mut wider = view.clone();
     let added = add(&mut wider, hidden);
-    match added.and_then(|()| inspect::inspect_addition(&wider, view, hidden)) {
+    match added.and_then(|()| inspect::inspect_addition(&wider, view, &[], hidden)) {
         Ok(()) => {
             for repository in &wider.private_folders {
                 let repository = repository.display();
-                tracing::info!("the agent can change the objects and branches in {repository}");
+                tracing::info!(
+                    "the agent can read and change the objects, branches and stashes in {repository}"
+                );
             }
             *view = wider;
         }
@@ -64,9 +67,13 @@ fn add(view: &mut HostView, hidden: &Hidden) -> Result<()> {
         )
     })?;
 
+    if view.shows(common) {
+        tracing::info!("the agent cannot commit, since {} is shown read-only", common.display());
+        return Ok(());
+    }
+
     // git takes its locks in this folder, so it has to be writable. It is a private one, with the
     // repository's parts mounted in it.
-    view.mounts.remove(common);
     view.private_folders.push(common.to_owned());
     fs::create_dir_all(common.join("logs"))?;
     let writable = WRITABLE.map(|name| common.join(name)).into_iter().chain([own.clone()]);

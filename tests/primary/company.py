@@ -44,6 +44,8 @@ class Proxy(Site):
             self.reply(407, "")
         elif self.path.endswith("/broken"):
             self.reply(503, self.headers)
+        elif self.path.endswith("/private"):
+            self.wfile.write(b"HTTP/1.0 401 -\r\nWWW-Authenticate: Basic\r\n\r\n")
         else:
             self.reply(200, f"proxy {self.path}")
             if self.command == "CONNECT":

@@ -72,6 +72,10 @@ assert get('intranet.test') == (200, 'site intranet.test /')
 for target in ['other.test:443', 'ads.outside.test:443', 'outside.test:22', 'private.outside.test:443']:
     assert proxied('CONNECT', target).status == 403, target
 assert get('outside.test', '/broken') == (503, '') and proxied('TRACE', 'http://outside.test/').status == 502
+assert proxied('GET', 'http://outside.test/private').headers['WWW-Authenticate'] == 'Basic'
+for port in ['22x', '65558']:
+    assert proxied('GET', f'http://outside.test:{port}/').status == 400, port
+assert proxied('GET', 'http://outside.test:+80/').read() == b'proxy http://outside.test:80/'
 assert 'staff' not in str(os.environ)";
     let ran = at_company(&world(ALLOWED), PROXY, &["--allow-address", "127.0.0.1:80"], script);
     assert!(!ran.stderr.contains("staff"));
@@ -84,6 +88,10 @@ fn a_proxy_that_cannot_be_used_is_named_as_the_cause() {
     at_company(&world, "http://127.0.0.1:3128", &[], script).says("proxy wants a login");
     at_company(&world, "http://127.0.0.1:1", &[], script).says("this host's proxy: ");
     at_company(&world, "socks5://127.0.0.1:1", &[], script).says("only an http:// proxy");
+    for password in ["real secret", "real/secret", "real#secret"] {
+        let ran = at_company(&world, &format!("http://staff:{password}@127.0.0.1:3128"), &[], "");
+        assert!(!ran.says("HTTPS_PROXY is not a URL").stderr.contains("secret"));
+    }
 }
 
 #[test]

@@ -50,7 +50,7 @@ echo two >file; git stash -q; git stash pop -q; git commit -qam Second
 git switch -qc side main; echo new >other; git add other; git commit -qm Side; git tag mark
 git switch -q topic; git rebase -q side; git branch -qd side; git status --short
 git gc -q 2>/dev/null || true";
-    shell(&world, script).is(0, "").says("can change the objects and branches in");
+    shell(&world, script).is(0, "").says("change the objects, branches and stashes in");
     assert_eq!(git(&main, &["log", "--format=%s", "topic"]), "Second\nSide\nchange");
     assert_eq!(git(&main, &["for-each-ref", "--format=%(refname:short)"]), "main\ntopic\nmark");
     git(&main, &["fsck", "--strict"]);
@@ -92,10 +92,28 @@ fn a_repository_that_is_private_or_someone_elses_stays_hidden_and_run_says_why()
     hidden("a clone of a metered repository");
     git(&main, &["remote", "remove", "origin"]);
 
-    // An earlier agent could have written these.
+    // Another worktree keeps the clone of a submodule after it has removed the files.
     git(&main, &["worktree", "add", "-q", "../other"]);
+    let module = "main/.git/worktrees/other/modules/lib/vendor/private";
+    world.write(&format!("{module}/HEAD"), "");
+    let config = world.write(&format!("{module}/config"), format!("url = git@example.test:{REPO}"));
+    hidden("a clone of a metered repository");
+    fs::remove_file(config).unwrap();
+
+    // An earlier agent could have written these.
     for target in ["../main/.git/worktrees/other", "../main/.git", "../repos/acme/billing/.git"] {
         world.write("work/.git", format!("gitdir: {target}\n"));
         hidden("does not name it as a linked worktree");
     }
+}
+
+#[test]
+fn a_repository_that_the_operator_exposes_stays_read_only() {
+    let world = world("");
+    link(&world);
+    let script = "git log --format=%s; ! git update-ref refs/heads/new HEAD";
+    world
+        .run(&["run", "--expose", "../main/.git", "--", "sh", "-ec", script])
+        .is(0, "change")
+        .says("the agent cannot commit");
 }

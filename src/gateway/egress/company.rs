@@ -10,6 +10,7 @@ use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
+const VARIABLES: &str = "HTTPS_PROXY https_proxy HTTP_PROXY http_proxy ALL_PROXY all_proxy";
 const MAX_HEAD_BYTES: usize = 16 << 10;
 pub const WANTS_LOGIN: &str = "this host's proxy wants a login; write it in the proxy's URL, as http://USER:PASSWORD@HOST:PORT";
 
@@ -21,6 +22,12 @@ impl Proxies {
     /// Warns of a proxy that cannot be used, such as one that speaks SOCKS.
     pub fn from_environment(is_needed: bool) -> Self {
         let proxies = Self(Matcher::from_env());
+        for name in VARIABLES.split(' ').filter(|name| is_needed && is_misread(name)) {
+            tracing::warn!(
+                "{name} is not a URL, so the agent's connections do not go through that proxy; \
+                 percent-encode its user and password"
+            );
+        }
         let any_site = ["http://site.invalid", "https://site.invalid"].map(Uri::from_static);
         let mut named = any_site.iter().filter_map(|site| proxies.0.intercept(site));
         if let Some(proxy) = named.find(|proxy| is_needed && !is_usable(proxy)) {
@@ -36,6 +43,14 @@ impl Proxies {
     pub fn choose(&self, scheme: &str, host: &str) -> Option<Proxy> {
         self.0.intercept(&format!("{scheme}://{host}").parse().ok()?).filter(is_usable).map(Proxy)
     }
+}
+
+/// Whether the variable is set to what is no URL, or to one whose login ends too early.
+fn is_misread(variable: &str) -> bool {
+    let value = std::env::var(variable).unwrap_or_default();
+    let authority = value.parse::<Uri>().ok().and_then(|url| url.authority().cloned());
+    let logins = |text: &str| text.matches('@').count();
+    !value.is_empty() && authority.is_none_or(|it| logins(it.as_str()) != logins(&value))
 }
 
 fn is_usable(proxy: &Intercept) -> bool {

@@ -18,7 +18,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use axum::body::Body;
-use axum::http::header::{CONNECTION, CONTENT_TYPE, HOST, PROXY_AUTHORIZATION, UPGRADE};
+use axum::http::header::{
+    CONNECTION, CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, HOST, PROXY_AUTHORIZATION,
+    TRANSFER_ENCODING, UPGRADE,
+};
+use axum::http::uri::Authority;
 use axum::http::{Method, Request, StatusCode};
 use axum::response::{IntoResponse, Response};
 use hyper::body::Incoming;
@@ -93,7 +97,10 @@ impl Egress {
     /// Answers a CONNECT, or a request for an absolute URL. `held` is dropped when its tunnel closes.
     pub async fn serve(&self, request: Request<Incoming>, held: impl Send + 'static) -> Response {
         let (uri, tunnelled) = (request.uri(), request.method() == Method::CONNECT);
-        let port = uri.port_u16().or((!tunnelled).then_some(80));
+        // A port that is not a number must not pass for none.
+        let has_no_port = |it: &Authority| it.as_str().trim_end_matches(':').ends_with(it.host());
+        let is_default = !tunnelled && uri.authority().is_some_and(has_no_port);
+        let port = uri.port_u16().or(is_default.then_some(80));
         let Some((host, port)) =
             uri.host().zip(port).filter(|_| tunnelled || uri.scheme_str() == Some("http"))
         else {
@@ -224,8 +231,9 @@ async fn open_tunnel(request: Request<Incoming>, mut server: TcpStream) -> Resul
 async fn forward(mut request: Request<Incoming>, server: Server) -> Result<Response> {
     let uri = request.uri().clone();
     // A server with several sites must be asked for the one that was checked.
-    let authority = uri.authority().and_then(|authority| authority.as_str().rsplit('@').next());
-    let (authority, path) = (authority.unwrap_or_default(), uri.path_and_query());
+    let port = uri.port_u16().map(|port| format!(":{port}")).unwrap_or_default();
+    let authority = format!("{}{port}", uri.host().unwrap_or_default());
+    let path = uri.path_and_query();
     request.headers_mut().insert(HOST, authority.parse()?);
     for hop in [CONNECTION, UPGRADE, PROXY_AUTHORIZATION, "proxy-connection".parse()?] {
         request.headers_mut().remove(hop);
@@ -252,7 +260,11 @@ async fn forward(mut request: Request<Incoming>, server: Server) -> Result<Respo
     let is_page = kind.is_none_or(|kind| kind.starts_with(b"text/"));
     let has_login = server.proxy.is_some_and(|proxy| proxy.login().is_some());
     if has_login && is_page && response.status().as_u16() >= 400 {
-        return Ok(response.status().into_response());
+        let (mut head, _) = response.into_parts();
+        for of_page in [CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, TRANSFER_ENCODING] {
+            head.headers.remove(of_page);
+        }
+        return Ok(Response::from_parts(head, Body::empty()));
     }
     Ok(response.map(Body::new))
 }
