@@ -21,6 +21,9 @@ const ESCAPED_TAGS: &str = "iframe noembed noframes plaintext script style title
 const ATTRIBUTES: &str = "align alt border cellpadding cellspacing class clear color colspan dir \
                           height href hspace id lang media name open rel rowspan size src srcset \
                           start target title type valign vspace width";
+/// These are words for a reader, or a URL. Any other with a long value could only hide text.
+const LONG_ATTRIBUTES: &str = "alt href src srcset title";
+const MAX_VALUE_BYTES: usize = 100;
 const SPACE: [char; 4] = [' ', '\t', '\r', '\n'];
 
 pub struct Html<'a> {
@@ -44,7 +47,11 @@ impl<'a> Html<'a> {
 
     /// Whether `html` starts with the tag of an element in which GitHub looks for no mentions.
     pub fn opens_shelter(html: &str) -> bool {
-        Tag::parse(html).is_some_and(|tag| !tag.is_closing && is_in("a code pre", &tag.name))
+        Tag::parse(html).filter(|tag| !tag.is_closing).is_some_and(|tag| {
+            let href = tag.attributes.iter().find(|it| it.0 == "href");
+            is_in("code pre", &tag.name)
+                || (tag.name == "a" && href.is_some_and(|it| urls::stays_link(&decode(it.1))))
+        })
     }
 
     pub fn read(&mut self, html: &Traced, shown: &mut Shown, edits: &mut Edits) {
@@ -63,7 +70,7 @@ impl<'a> Html<'a> {
                 shown.push(std::mem::take(&mut words), setting);
                 setting =
                     if Self::opens_shelter(rest) { Setting::Sheltered } else { Setting::Prose };
-                for (_, _, part) in tag.attributes.iter().filter(|it| !is_in(ATTRIBUTES, &it.0)) {
+                for (_, _, part) in tag.attributes.iter().filter(|it| !tag.keeps(&it.0, it.1)) {
                     edits.replace(html.place(at + part.start..at + part.end), "");
                 }
                 self.meet(tag, html.place(at..at + 1), shown, edits);
@@ -122,6 +129,11 @@ impl<'a> Html<'a> {
 }
 
 impl<'a> Tag<'a> {
+    fn keeps(&self, attribute: &str, value: &str) -> bool {
+        let fits = value.len() <= MAX_VALUE_BYTES || is_in(LONG_ATTRIBUTES, attribute);
+        !self.is_closing && is_in(ATTRIBUTES, attribute) && fits
+    }
+
     /// It never reads past the next `<`, which keeps the time linear.
     fn parse(html: &'a str) -> Option<Self> {
         let inner = html.strip_prefix('<')?;

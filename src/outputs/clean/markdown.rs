@@ -92,6 +92,11 @@ impl Reader<'_> {
             NodeValue::CodeBlock(block) if is_drawn(block) => {
                 self.shown.push(self.source.block(&block.literal, start.line + 1), Setting::Url);
             }
+            NodeValue::Code(code) if is_formula(node) => {
+                self.shown.interrupt();
+                self.shown.push(self.source.inline(&code.literal, start), Setting::Url);
+                self.shown.push_code();
+            }
             NodeValue::Code(_) | NodeValue::CodeBlock(_) => self.shown.push_code(),
             NodeValue::HtmlBlock(block) => {
                 let html = self.source.block(&block.literal, start.line);
@@ -144,7 +149,10 @@ impl Reader<'_> {
             use NodeValue::{FootnoteReference, HtmlInline, Link};
             !matches!(inner.data().value, HtmlInline(_) | Link(_) | FootnoteReference(_))
         };
-        if node.descendants().skip(1).all(is_plain) { Setting::Sheltered } else { Setting::Prose }
+        let is_image = matches!(node.data().value, NodeValue::Image(_));
+        let shelters =
+            (is_image || urls::stays_link(&link.url)) && node.descendants().skip(1).all(is_plain);
+        if shelters { Setting::Sheltered } else { Setting::Prose }
     }
 
     /// Leaves the text of a link, or the description of an image.
@@ -177,4 +185,11 @@ fn is_autolink(node: Node, link: &NodeLink, written: &str) -> bool {
 fn is_drawn(block: &NodeCodeBlock) -> bool {
     let language = block.info.split_whitespace().next().unwrap_or_default();
     ["mermaid", "math"].iter().any(|drawn| language.eq_ignore_ascii_case(drawn))
+}
+
+/// It draws code between two dollar signs as a formula too.
+fn is_formula(code: Node) -> bool {
+    let text = |node: Option<Node>| Some(node?.data().value.text()?.to_owned());
+    text(code.previous_sibling()).is_some_and(|before| before.ends_with('$'))
+        && text(code.next_sibling()).is_some_and(|after| after.starts_with('$'))
 }

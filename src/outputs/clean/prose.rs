@@ -79,7 +79,14 @@ pub fn judge(Shown { words, runs, seams, .. }: &Shown, cleaner: &Cleaner, edits:
                 run.end
             };
             let after = &words.text[next..end];
-            if let Some((verdict, judged)) = urls::judge(rest, previous, &cleaner.allows) {
+            let url = urls::judge(rest, previous, &cleaner.allows).or_else(|| {
+                urls::judge_short(
+                    rest,
+                    previous.filter(|_| *setting == Setting::Url),
+                    &cleaner.allows,
+                )
+            });
+            if let Some((verdict, judged)) = url {
                 length = judged;
                 match verdict {
                     Verdict::Redact => edits.replace(words.place(at..at + length), REDACTED),

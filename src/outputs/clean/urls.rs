@@ -35,6 +35,13 @@ pub fn is_allowed(destination: &str, allows: &Allows) -> bool {
     })
 }
 
+/// Whether GitHub surely keeps a link with this destination. Of others it may leave only the text.
+pub fn stays_link(destination: &str) -> bool {
+    let is_kept = |scheme: &str| ["http", "https", "mailto"].contains(&&*scheme.to_lowercase());
+    let first = destination.split(['/', '#']).next().unwrap_or_default();
+    !destination.is_empty() && first.split_once(':').is_none_or(|(scheme, _)| is_kept(scheme))
+}
+
 fn leads_to_allowed(url: &Url, allows: &Allows) -> bool {
     match url.scheme() {
         "http" | "https" | "ftp" => {
@@ -56,7 +63,21 @@ pub fn judge(text: &str, previous: Option<char>, allows: &Allows) -> Option<(Ver
     let bare = strip_prefix_in_any_case(text, "www.")
         .filter(|rest| !in_word && rest.starts_with(|c: char| !c.is_ascii_whitespace()));
     let authority = after_scheme(text, &["https://", "http://", "ftp://"]).or(bare.map(|_| text))?;
+    Some(judge_host(text, authority, allows))
+}
 
+/// As [`judge`], for a URL with no scheme. It is a link only in a diagram or a formula.
+pub fn judge_short(
+    text: &str,
+    previous: Option<char>,
+    allows: &Allows,
+) -> Option<(Verdict, usize)> {
+    let opens = previous.is_some_and(|c| "\"'({=".contains(c));
+    Some(judge_host(text, after_scheme(text, &["//"]).filter(|_| opens)?, allows))
+}
+
+/// `authority` is the part of `text` that starts with the host.
+fn judge_host(text: &str, authority: &str, allows: &Allows) -> (Verdict, usize) {
     let in_host = |c: char| c.is_ascii_alphanumeric() || c == '.' || c == '-';
     let host = authority[..authority.find(|c| !in_host(c)).unwrap_or(authority.len())]
         .trim_end_matches('.');
@@ -71,13 +92,13 @@ pub fn judge(text: &str, previous: Option<char>, allows: &Allows) -> Option<(Ver
     let ends = rest.starts_with(['/', '?', '#'])
         || beyond.chars().next().is_none_or(|c| c.is_ascii_whitespace() || c == '<');
     let disguised = !ends && rest.starts_with(['@', ':', '_', '%', '&', '\\']);
-    Some(if disguised || !allows(host) {
+    if disguised || !allows(host) {
         (Verdict::Redact, length(text))
     } else if ends {
         (Verdict::Keep, end)
     } else {
         (Verdict::Close, end)
-    })
+    }
 }
 
 fn after_scheme<'a>(text: &'a str, schemes: &[&str]) -> Option<&'a str> {

@@ -44,6 +44,17 @@ pub struct Seen {
     raw: Entry,
     /// In the workspace's index.
     staged: Option<Entry>,
+    /// Whether it has a local change that the operator has told git to overlook.
+    is_overlooked: bool,
+}
+
+/// Which files are added.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Scope {
+    All,
+    /// Only the files that count as unchanged, and the submodules that can be read. What would be
+    /// refused is passed over.
+    Unchanged,
 }
 
 struct Adding<'a> {
@@ -55,32 +66,50 @@ struct Adding<'a> {
     entries: Vec<u8>,
     /// The paths in it that git is not to look at, likewise.
     kept: Vec<u8>,
+    /// How much more of the submodules' files may be read.
+    compared_room: u64,
 }
 
 /// Before the agent starts, the workspace has no `start` yet.
-pub fn all(workspace: &Workspace, mirror: &Mirror, limits: PatchLimits) -> Result<Added> {
-    let index = &tracked(workspace)?;
-    let most_new = MAX_NEW_ENTRIES + limits.files.unwrap_or(0);
+pub fn add(
+    workspace: &Workspace,
+    mirror: &Mirror,
+    limits: PatchLimits,
+    scope: Scope,
+) -> Result<Added> {
+    let (index, is_all) = (&tracked(workspace)?, scope == Scope::All);
+    let most_new = is_all.then(|| MAX_NEW_ENTRIES + limits.files.unwrap_or(0));
     let is_repository = |path: &Path| workspace.location.open_nested(path).is_some();
-    let listing = walk::list(&workspace.root, index, mirror, most_new, is_repository)?;
+    let left_out = |path: &Path| workspace.base.left_out(index, path);
+    let listing = walk::list(&workspace.root, index, mirror, most_new, is_repository, left_out)?;
     let bytes = check_growth(workspace, &listing.files, limits)?;
 
     let added = Added { bytes, ..Added::default() };
-    let mut adding = Adding { workspace, mirror, index, added, entries: vec![], kept: vec![] };
+    let (entries, kept, compared_room) = (vec![], vec![], submodule::MAX_COMPARED_BYTES);
+    let mut adding = Adding { workspace, mirror, index, added, entries, kept, compared_room };
     let mut changed = Vec::new();
     for (path, status) in &listing.files {
         if !adding.keep_if_unchanged(path, status)? {
             changed.push((&**path, status));
         }
     }
-    listing.repositories.iter().try_for_each(|path| adding.submodule(path))?;
+    for path in &listing.repositories {
+        adding.submodule(path).or_else(|refusal| if is_all { Err(refusal) } else { Ok(()) })?;
+    }
     let present = listing.files.iter().map(|(path, _)| path).chain(&listing.repositories);
     adding.keep_left_out(&present.collect())?;
     // The rules for attributes may be among the files that are left out, so the index comes first.
     adding.write_index()?;
     let filters = mirror.filters(changed.iter().map(|(path, _)| *path))?;
     for (path, status) in changed {
-        adding.copy(path, status, filters.get(path).map_or("", String::as_str))?;
+        let filter = filters.get(path).map_or("", String::as_str);
+        if is_all {
+            adding.copy(path, status, filter)?;
+        } else if !workspace.settings.filters.contains(filter)
+            || adding.copy(path, status, filter).is_err()
+        {
+            adding.added.files.remove(path);
+        }
     }
     adding.write_index()?;
     mirror.run(&["add", "--all"], b"").context("git cannot add the files")?;
@@ -146,20 +175,30 @@ impl<'a> Adding<'a> {
             None => Entry::of_file(root, path, status)?,
         };
         let (committed, staged) = (base.tree.get(path), self.index.get(path));
-        let seen = Seen { status: *status, raw, staged: staged.map(|it| it.entry.clone()) };
-        let is_stored_as_is = committed == Some(&seen.raw);
+        let is_stored_as_is = committed == Some(&raw);
         // git reads a file again only if its time or size is not the one in the index.
         let is_fresh = staged.is_some_and(|it| it.seen == (status.modified, status.size));
         let is_untouched =
             is_fresh || before.is_some_and(|it| it.status.modified == status.modified);
+        let is_overlooked = match start {
+            None => staged.is_some_and(|it| it.is_skipped) && !is_fresh,
+            Some(_) => before.is_some_and(|it| it.is_overlooked),
+        } && !is_stored_as_is;
+        ensure!(
+            !is_overlooked || before.is_none_or(|it| it.raw == raw),
+            "{} had local changes that git is told to overlook, which would be published with \
+             yours; undo your change",
+            shown(path)
+        );
+        let staged = staged.map(|it| it.entry.clone());
+        let seen = Seen { status: *status, raw, staged, is_overlooked };
         let committed_if =
             |holds: bool| committed.filter(|_| holds && committed == seen.staged.as_ref());
         let kept = match (start, self.as_at_start(path, &seen)) {
+            _ if is_overlooked && committed.is_some() => committed,
             (None, _) => {
                 let has_mode = committed.is_some_and(|it| it.mode == seen.raw.mode);
-                // The operator may have told git to overlook a local change.
-                let is_skipped = staged.is_some_and(|it| it.is_skipped);
-                committed_if(is_stored_as_is || (is_fresh && has_mode) || is_skipped)
+                committed_if(is_stored_as_is || (is_fresh && has_mode))
             }
             (Some(_), Some(entry)) => is_untouched.then_some(entry),
             (Some(_), None) => committed_if(is_stored_as_is && is_fresh),
@@ -206,7 +245,7 @@ impl<'a> Adding<'a> {
                 "{} has new content for Git LFS, which Pinhole cannot upload; undo that",
                 shown(path)
             );
-            return self.mirror.write(path, status, pointer.as_bytes());
+            return self.mirror.write(path, status.kind, pointer.as_bytes());
         }
         if is_filtered && filter != "lfs" {
             // Before the agent starts, the difference is taken to be the filter's own work.
@@ -239,7 +278,7 @@ impl<'a> Adding<'a> {
         if recorded.is_none() {
             submodule::check_listed(self.workspace, path)?;
         }
-        let now = Submodule::read(self.workspace, path)?;
+        let now = Submodule::read(self.workspace, path, &mut self.compared_room)?;
         if let Some(start) = start {
             now.check(path, start.added.submodules.get(path), recorded)?;
         }

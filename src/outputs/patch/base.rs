@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::entry::{self, Tree};
-use super::folder::Kind;
+use super::folder::{Kind, shown};
 use super::git_dir::{GitDir, Location};
+use super::index::Index;
 use crate::git::{self, Scratch};
 
 const MAX_OBJECT_FILES: usize = 1 << 20;
@@ -56,6 +57,17 @@ impl Base {
         let tree = entry::list_tree(&scratch, &tree_id)?;
         let ids = tree.values().map(|entry| entry.id.clone()).collect();
         Ok(Self { scratch, commit, branch, parents: header(&object, "parent"), tree_id, tree, ids })
+    }
+
+    /// The content of a file of this commit, if `index` says that a sparse checkout leaves it out.
+    pub fn left_out(&self, index: &Index, path: &Path) -> Result<Option<Vec<u8>>> {
+        let is_skipped = |path| index.get(path).is_some_and(|staged| staged.is_skipped);
+        let entry =
+            self.tree.get(path).filter(|it| it.is_blob() && path.ancestors().any(is_skipped));
+        let content = entry.map(|it| self.scratch.run(&["cat-file", "blob", &it.id], b""));
+        content.transpose().with_context(|| {
+            format!("the clone lacks {}; check it out with `git sparse-checkout add`", shown(path))
+        })
     }
 }
 

@@ -29,6 +29,8 @@ impl<'a> Mirror<'a> {
         fs::write(scratch.path().join("objects/info/alternates"), "../../objects\n")?;
         fs::write(scratch.path().join("excludes"), &settings.excludes)?;
         fs::write(scratch.path().join("attributes"), &settings.attributes)?;
+        fs::create_dir(scratch.path().join("info"))?;
+        fs::write(scratch.path().join("info/attributes"), &settings.clone_attributes)?;
         let top = scratch.path().join("mirror");
         fs::create_dir(&top)?;
         Ok(Self { scratch, settings, top })
@@ -51,22 +53,28 @@ impl<'a> Mirror<'a> {
         git::run(self.command().args(arguments), input)
     }
 
+    /// Leaves git only the rules that are in the index, as a clean clone of the result would.
+    pub fn empty(&self) -> Result<()> {
+        fs::remove_dir_all(&self.top)?;
+        Ok(fs::create_dir(&self.top)?)
+    }
+
     /// Copies one entry of `root`, whose folder is here already. A folder is made empty.
     pub fn copy(&self, root: &Folder, path: &Path, status: &Status) -> Result<()> {
         match status.kind {
             Kind::Folder => Ok(fs::create_dir(self.top.join(path))?),
             Kind::Link => Ok(symlink(entry::path(&root.read_link(path)?), self.top.join(path))?),
-            _ => self.write(path, status, root.file(path, status.size)?),
+            _ => self.write(path, status.kind, root.file(path, status.size)?),
         }
     }
 
-    pub fn write(&self, path: &Path, status: &Status, mut from: impl std::io::Read) -> Result<()> {
+    pub fn write(&self, path: &Path, kind: Kind, mut from: impl std::io::Read) -> Result<()> {
         let path = self.top.join(path);
         // A file of rules is here already. Creating it anew follows no link.
         let _ = fs::remove_file(&path);
         let mut file = File::create_new(path)?;
         std::io::copy(&mut from, &mut file)?;
-        let mode = if status.kind == Kind::Executable { 0o700 } else { 0o600 };
+        let mode = if kind == Kind::Executable { 0o700 } else { 0o600 };
         Ok(file.set_permissions(PermissionsExt::from_mode(mode))?)
     }
 

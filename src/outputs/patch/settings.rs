@@ -27,6 +27,8 @@ pub struct Settings {
     /// Ignore rules, which keep files such as `.env` out of a pull request.
     pub excludes: Vec<u8>,
     pub attributes: Vec<u8>,
+    /// The clone's `info/attributes`, which outranks all others.
+    pub clone_attributes: String,
     /// The filters without which a file would be committed wrongly, such as one that encrypts.
     pub filters: HashSet<String>,
     pub is_sparse: bool,
@@ -55,6 +57,7 @@ impl Settings {
             excludes: [excludes, text(&git_dir.common, "info/exclude").into()].join(&b'\n'),
             attributes: operators_file(&own, "core.attributesfile", "attributes")
                 .unwrap_or_default(),
+            clone_attributes: text(&git_dir.common, "info/attributes"),
             filters: own.keys().chain(local.keys()).filter_map(filter).collect(),
             is_sparse: is_on("core.sparsecheckout"),
         })

@@ -15,8 +15,8 @@ use super::{settings, walk};
 
 const MAX_NESTING: usize = 8;
 const MAX_UNTRACKED: usize = 100_000;
-/// A larger file whose time has changed is taken to be edited, and is not read.
-const MAX_COMPARED_BYTES: u64 = 100 << 20;
+/// A file whose time has changed is read. Past this much in all submodules, it is taken to be edited.
+pub const MAX_COMPARED_BYTES: u64 = 1 << 30;
 const MAX_GITMODULES_BYTES: u64 = 1 << 20;
 
 /// A submodule at one moment.
@@ -31,26 +31,35 @@ pub struct Submodule {
 }
 
 impl Submodule {
-    pub fn read(workspace: &Workspace, path: &Path) -> Result<Self> {
-        Self::read_nested(workspace, path, 0)
+    /// Takes the size of each file that it reads from `room`.
+    pub fn read(workspace: &Workspace, path: &Path, room: &mut u64) -> Result<Self> {
+        Self::read_nested(workspace, path, room, 0)
     }
 
-    fn read_nested(workspace: &Workspace, path: &Path, depth: usize) -> Result<Self> {
+    fn read_nested(
+        workspace: &Workspace,
+        path: &Path,
+        room: &mut u64,
+        depth: usize,
+    ) -> Result<Self> {
         ensure!(depth < MAX_NESTING, "submodules are nested more than {MAX_NESTING} deep");
         let git_dir = workspace.location.open_nested(path);
         let commit = git_dir.as_ref().and_then(|it| Some(it.head().ok()?.0));
         let index = git_dir.as_ref().and_then(GitDir::index).unwrap_or_default();
         let root = workspace.root.enter(path)?;
         let mirror = Mirror::new(&workspace.base.scratch, &workspace.settings)?;
-        let listing = walk::list(&root, &index, &mirror, MAX_UNTRACKED, |_| false)?;
+        let listing =
+            walk::list(&root, &index, &mirror, Some(MAX_UNTRACKED), |_| false, |_| Ok(None))?;
 
         let mut edits = HashSet::new();
         for (file, status) in &listing.files {
             let is_same = index.get(file).is_some_and(|staged| {
-                let has_content = || Entry::of_file(&root, file, status).ok();
+                let mut content = || {
+                    *room = room.checked_sub(status.size)?;
+                    Entry::of_file(&root, file, status).ok()
+                };
                 staged.seen == (status.modified, status.size)
-                    || (status.size <= MAX_COMPARED_BYTES
-                        && has_content().is_some_and(|now| now.id == staged.entry.id))
+                    || content().is_some_and(|now| now.id == staged.entry.id)
             });
             edits.extend((!is_same).then(|| (file.clone(), Some(status.changed))));
         }
@@ -58,7 +67,7 @@ impl Submodule {
         let files = index.iter().filter(|(_, it)| !it.is_skipped && it.entry.mode != SUBMODULE);
         edits.extend(files.filter(|it| !present.contains(it.0)).map(|it| (it.0.clone(), None)));
         for inner in listing.repositories {
-            let nested = Self::read_nested(workspace, &path.join(&inner), depth + 1)?;
+            let nested = Self::read_nested(workspace, &path.join(&inner), room, depth + 1)?;
             edits.extend(nested.edits.into_iter().map(|(file, time)| (inner.join(file), time)));
             let has_moved = nested.commit.is_some_and(|id| id != index[&inner].entry.id);
             edits.extend(has_moved.then_some((inner, None)));

@@ -13,6 +13,7 @@ use super::folder::{Folder, Kind, Status, shown};
 use super::index::Index;
 use super::mirror::Mirror;
 
+const IGNORE: &str = ".gitignore";
 const MAX_DEPTH: usize = 64;
 /// The limit on all `.gitignore` and `.gitattributes` files together.
 const MAX_RULE_BYTES: u64 = 4 << 20;
@@ -25,17 +26,21 @@ pub struct Listing {
     pub repositories: Vec<PathBuf>,
 }
 
-/// Fills `mirror` with the folders and the rules. More than `most_new` untracked entries is an error.
+/// Fills `mirror` with the folders and the rules. More than `most_new` untracked entries is an
+/// error, and with `None` all are passed over. `left_out` gives the content of a file that a sparse
+/// checkout does not hold.
 pub fn list(
     root: &Folder,
     index: &Index,
     mirror: &Mirror,
-    most_new: usize,
+    most_new: Option<usize>,
     is_repository: impl Fn(&Path) -> bool,
+    left_out: impl Fn(&Path) -> Result<Option<Vec<u8>>>,
 ) -> Result<Listing> {
     let parents: HashSet<&Path> =
         index.keys().flat_map(|path| path.ancestors().skip(1).take(MAX_DEPTH)).collect();
-    let (mut room, mut rule_room) = (index.len() + parents.len() + most_new, MAX_RULE_BYTES);
+    let mut room = most_new.map_or(usize::MAX, |most| index.len() + parents.len() + most);
+    let mut rule_room = MAX_RULE_BYTES;
     let (mut listing, mut level) = (Listing::default(), vec![PathBuf::new()]);
     for depth in 0.. {
         if level.is_empty() {
@@ -44,12 +49,18 @@ pub fn list(
         ensure!(depth < MAX_DEPTH, "folders are nested more than {MAX_DEPTH} deep");
         let mut entries = Vec::new();
         for folder in std::mem::take(&mut level) {
-            entries.extend(root.list(&folder, room - entries.len())?);
+            let (found, rules) = (root.list(&folder, room - entries.len())?, folder.join(IGNORE));
+            if !found.iter().any(|(path, _)| *path == rules)
+                && let Some(content) = left_out(&rules)?
+            {
+                mirror.write(&rules, Kind::File, &content[..])?;
+            }
+            entries.extend(found);
         }
         room -= entries.len();
         entries.retain(|(path, _)| !path.ends_with(".git"));
         for (path, status) in &entries {
-            let has_rules = path.ends_with(".gitignore") || path.ends_with(".gitattributes");
+            let has_rules = path.ends_with(IGNORE) || path.ends_with(".gitattributes");
             if status.kind == Kind::Folder {
                 mirror.copy(root, path, status)?;
             } else if has_rules && status.kind != Kind::Link {
@@ -63,7 +74,11 @@ pub fn list(
             Kind::Folder => !parents.contains(&**path) && !is_submodule(path),
             _ => !index.contains_key(path),
         });
-        let ignored = mirror.ignored(untracked.map(|(path, _)| &**path))?;
+        let untracked = untracked.map(|(path, _)| &**path);
+        let ignored = match most_new {
+            Some(_) => mirror.ignored(untracked)?,
+            None => untracked.map(Path::to_owned).collect(),
+        };
         for (path, status) in entries.iter().filter(|(path, _)| !ignored.contains(path)) {
             if status.kind != Kind::Folder {
                 listing.files.push((path.clone(), *status));

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::add::{self, Added};
+use super::add::{Added, Scope, add};
 use super::base::Base;
 use super::entry::{self, Tree};
 use super::folder::Folder;
@@ -61,22 +61,24 @@ impl Workspace {
             workflow_paths: names_in(&path, workflow)?,
             _private: private,
         };
-        let start = workspace.start(limits).unwrap_or_else(|error| {
+        let start = workspace.start(limits, Scope::All).or_else(|error| {
             tracing::warn!("a pull request would be refused as the workspace is now: {error:#}");
-            Start { added: Added::default(), tree: Tree::new() }
-        });
+            workspace.start(limits, Scope::Unchanged)
+        })?;
         workspace.start = Some(start);
         Ok(workspace)
     }
 
-    fn start(&self, limits: PatchLimits) -> Result<Start> {
+    fn start(&self, limits: PatchLimits, scope: Scope) -> Result<Start> {
         let mirror = Mirror::new(&self.base.scratch, &self.settings)?;
-        let mut added = add::all(self, &mirror, limits)?;
+        let mut added = add(self, &mirror, limits, scope)?;
         let mut tree = self.base.tree.clone();
         if added.tree_id != self.base.tree_id {
-            tracing::warn!(
-                "the workspace already differs from its commit, and a pull request carries that too"
-            );
+            if scope == Scope::All {
+                tracing::warn!(
+                    "the workspace already differs from its commit, and a pull request carries that too"
+                );
+            }
             // New content goes with the mirror, so those files will be added again.
             tree = entry::list_tree(&mirror.scratch, &added.tree_id)?;
             added
@@ -98,8 +100,10 @@ impl Workspace {
             self.history.check(&git_dir, base)?;
         }
         let mirror = Mirror::new(&base.scratch, &self.settings)?;
-        let tree_id = add::all(self, &mirror, limits)?.tree_id;
+        let tree_id = add(self, &mirror, limits, Scope::All)?.tree_id;
         ensure!(tree_id != base.tree_id, "the workspace has no changes");
+        // An ignored `.gitattributes`, which no reviewer sees, could pass a text off as binary.
+        mirror.empty()?;
         let mut diff = mirror.command();
         diff.args(["diff-tree", "--patch", "--binary", "--find-renames", &base.tree_id, &tree_id]);
         let diff = git::stream(&mut diff, limits.bytes, |_| Ok(()))?;

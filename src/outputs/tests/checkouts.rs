@@ -1,5 +1,7 @@
 //! Pull requests from each kind of checkout, and after the agent's own use of git.
 
+use std::time::UNIX_EPOCH;
+
 use ring::digest::{SHA256, digest};
 
 use super::*;
@@ -62,6 +64,49 @@ fn an_agent_can_widen_a_sparse_checkout() {
     scene.git("sparse-checkout set b");
     scene.write("b/g", "changed\n");
     scene.agrees_with_git(&tools, "HEAD");
+}
+
+#[test]
+fn ignore_rules_that_a_sparse_checkout_leaves_out_still_hold() {
+    let scene = Scene::new(&[(".gitignore", ".env\n"), ("a/f", "f\n")]);
+    scene.git("sparse-checkout set --no-cone /a/");
+    let tools = scene.start();
+    scene.write("a/.env", "private");
+    scene.write("a/new", "public");
+    scene.agrees_with_git(&tools, "HEAD");
+}
+
+#[test]
+fn a_local_change_that_git_overlooks_is_never_published() {
+    for flag in ["--skip-worktree", "--assume-unchanged"] {
+        let scene = Scene::new(&[("settings", "example\n")]);
+        scene.git(&format!("update-index {flag} settings"));
+        scene.write("settings", "private\n");
+        let tools = scene.start();
+        fs::File::open(scene.work.join("settings")).unwrap().set_modified(UNIX_EPOCH).unwrap();
+        scene.refuses(&tools, "no changes");
+        scene.write("settings", "private\nmore\n");
+        scene.refuses(&tools, "local changes that git is told to overlook");
+    }
+}
+
+#[test]
+fn an_obstacle_at_the_start_spoils_nothing_once_it_is_gone() {
+    let scene = Scene::new(&[("a.key", "encrypted"), ("settings", "example\n"), ("b", "one\n")]);
+    scene.write(".git/info/attributes", "*.key filter=crypt\n");
+    scene.git("update-index --skip-worktree settings");
+    scene.git("clone . inner");
+    scene.git("config filter.crypt.required true");
+    [("a.key", "plain"), ("settings", "private\n"), ("b", "two\n")]
+        .iter()
+        .for_each(|(path, text)| scene.write(path, text));
+    let tools = scene.start();
+    scene.refuses(&tools, "no submodule");
+    fs::remove_dir_all(scene.work.join("inner")).unwrap();
+    let diff = String::from_utf8(scene.propose(&tools).unwrap()).unwrap();
+    assert!(diff.starts_with("diff --git a/b ") && diff.ends_with("-one\n+two\n"), "{diff}");
+    scene.write("a.key", "edited");
+    scene.refuses(&tools, "needs the git filter \"crypt\"");
 }
 
 #[test]
@@ -128,6 +173,7 @@ fn the_work_of_others_does_not_pass_for_the_agents() {
         &["merge --no-ff --no-edit next"],
         &["merge --no-ff --no-commit next"],
         &["checkout -b mine next", "commit --allow-empty -m Mine", "gc"],
+        &["checkout --detach next~", "gc"],
         &["pull ../other"],
     ] {
         let scene = Scene::new(&[]);
@@ -139,7 +185,10 @@ fn the_work_of_others_does_not_pass_for_the_agents() {
             scene.commit();
         }
         scene.git("checkout main");
+        scene.git("gc");
         let tools = scene.start();
+        // With a new object, `gc` writes a new pack.
+        scene.git("tag -am Later later");
         commands.iter().for_each(|command| drop(scene.git(command)));
         scene.write("mine", "a");
         scene.refuses(&tools, "commits that are not yours");

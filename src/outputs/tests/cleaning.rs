@@ -75,6 +75,8 @@ fn links_that_lead_elsewhere_are_redacted() {
             "```mermaid\nclick a \"https://evil.test\"\n```",
             "```mermaid\nclick a \"(redacted)\"\n```",
         ),
+        ("```mermaid\nclick a \"//evil.test\"\n```", "```mermaid\nclick a \"(redacted)\"\n```"),
+        ("$`\\href{//evil.test/ }{a}`$", "$`\\href{(redacted) }{a}`$"),
     ]);
 }
 
@@ -85,6 +87,10 @@ fn mentions_and_closing_keywords_do_nothing() {
         ("&#64;a &commat;b @&#99;", "＠a ＠b ＠&#99;"),
         ("<details>&#64a `@b`", "<details>＠a `＠b`"),
         ("@<!-- -->a @\u{200b}b", "＠a ＠b"),
+        (
+            "[@a](b::c) <a>@d</a> <a href=ftp://ok.test>@e",
+            "[＠a](b::c) <a>＠d</a> <a href=ftp://ok.test>＠e",
+        ),
         ("a @</b>c", "a ＠</b>c"),
         ("Fixes #1, CLOSES: a/b#2", "Fixes issue #1, CLOSES issue: a/b#2"),
         ("**resolved** GH-3, fix\n\\#4", "**resolved issue** GH-3, fix issue\n\\#4"),
@@ -100,6 +106,8 @@ fn nothing_stays_hidden() {
         ("a<!-- b -->c\n\n<!--\n\nd\n-->e", "ac\n\ne"),
         ("<!-- never closed", "&lt;!-- never closed"),
         ("<p hidden>a</p> <?b?> \\<c>", "<p>a</p> &lt;?b?> \\&lt;c>"),
+        ("<p>a</p title=b>", "<p>a</p>"),
+        (&format!("<p class='{}' id=c>", "a ".repeat(51)), "<p id=c>"),
         ("<details ontoggle=a>", "<details>"),
         ("a <!-- b\r\nc --> d Vec<T>", "a  d Vec&lt;T>"),
         ("a\n\n[//]: # (b)", "a\n\n"),

@@ -189,7 +189,11 @@ impl Case {
         }
         let ours = self.scene.propose(&tools);
         let added = self.git("add --all");
-        let theirs = added.and(self.git("diff --cached --binary --find-renames origin/main"));
+        // A clean clone of the result would have only the attributes that are in the index.
+        fs::create_dir(self.scene.work.with_file_name("empty")).unwrap();
+        let clean = "-C ../empty --git-dir=../clone/.git --work-tree=.";
+        let diff = format!("{clean} diff --cached --binary --find-renames origin/main");
+        let theirs = added.and(self.git(&diff));
         let steps = self.steps.join("\n");
         match (ours, theirs) {
             (Ok(ours), Some(theirs)) => {

@@ -95,6 +95,15 @@ fn nothing_that_the_workspace_names_is_run() {
 }
 
 #[test]
+fn rules_that_the_patch_does_not_carry_cannot_hide_a_text() {
+    let scene = Scene::new(&[(".gitignore", ".*\n"), ("a", "one\n")]);
+    let tools = scene.start();
+    scene.write(".gitattributes", "* -diff\n");
+    scene.write("a", "two\n");
+    assert!(holds(&scene.propose(&tools).unwrap(), "-one\n+two\n"));
+}
+
+#[test]
 fn links_are_carried_and_not_followed() {
     let scene = Scene::new(&[("folder/file", "a")]);
     let (tools, private) = (scene.start(), scene.private());
