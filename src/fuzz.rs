@@ -4,13 +4,22 @@
 
 #![forbid(unsafe_code)]
 
+mod arguments;
+mod bearer;
+mod layer;
 mod model;
 mod oracle;
+mod service;
+mod tree;
 
 use num_bigint::BigUint;
 use serde_json::{Value, json};
 
+pub use arguments::arguments;
+pub use bearer::bearer;
+pub use layer::layer;
 pub use model::model_request;
+pub use service::service_request;
 
 use crate::disclosure::{Accounting, Count, Kind, LAST_MARK, Price, Reply, Request, Schema, json};
 use crate::values::Limits;
@@ -136,6 +145,10 @@ fn every_seed_keeps_the_invariants() {
         ("output", output),
         ("front_matter", front_matter),
         ("model_request", model_request),
+        ("layer", layer),
+        ("arguments", arguments),
+        ("service_request", service_request),
+        ("bearer", bearer),
     ] {
         for seed in seeds.join(name).read_dir().unwrap() {
             let path = seed.unwrap().path();

@@ -3,6 +3,9 @@
 //! The interfaces are the command line, MCP and the shims: see the README. This library holds
 //! only the entry points of the programs.
 
+// The fuzz targets reach a small part of the code, and the rest is then not compiled for them.
+#![cfg_attr(fuzzing, allow(dead_code, unused_imports))]
+
 mod broker;
 mod bundle;
 mod catalog;
@@ -41,11 +44,13 @@ mod values;
 mod workflow;
 
 /// Runs the `pinhole` command with this process's arguments.
+#[cfg(not(fuzzing))]
 pub fn main() -> std::process::ExitCode {
     cli::main()
 }
 
 /// Runs `containerd-shim-pinhole-v1` with this process's arguments.
+#[cfg(not(fuzzing))]
 pub fn containerd_shim() -> std::process::ExitCode {
     containerd::main()
 }

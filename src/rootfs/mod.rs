@@ -23,3 +23,5 @@ pub use inventory::Inventory;
 pub use pool::{Lease, Pool, occupy};
 pub use recipe::Recipe;
 pub use unused::remove_unused;
+#[cfg(any(test, fuzzing))]
+pub use {builder::Root, image::layer::Unpacker};

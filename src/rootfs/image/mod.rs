@@ -3,7 +3,7 @@
 //! Guarantees that every byte that is unpacked is covered by the image's digest, which is checked
 //! here whatever the source. Nothing of an image runs on the host.
 
-mod layer;
+pub mod layer;
 mod layout;
 mod registry;
 #[cfg(test)]

@@ -9,9 +9,9 @@
 mod discovery;
 mod issuer;
 mod keys;
-#[cfg(test)]
+#[cfg(any(test, fuzzing))]
 #[path = "../../../tests/support/issuer.rs"]
-mod mock;
+pub mod mock;
 #[cfg(test)]
 mod tests;
 
