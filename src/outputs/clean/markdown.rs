@@ -90,11 +90,11 @@ impl Reader<'_> {
                 self.shown.push(Traced::verbatim("\n", None), setting);
             }
             NodeValue::CodeBlock(block) if is_drawn(block) => {
-                self.shown.push(self.source.block(&block.literal, start.line + 1), Setting::Url);
+                self.shown.push(self.source.block(&block.literal, start.line + 1), Setting::Drawn);
             }
             NodeValue::Code(code) if is_formula(node) => {
                 self.shown.interrupt();
-                self.shown.push(self.source.inline(&code.literal, start), Setting::Url);
+                self.shown.push(self.source.inline(&code.literal, start), Setting::Drawn);
                 self.shown.push_code();
             }
             NodeValue::Code(_) | NodeValue::CodeBlock(_) => self.shown.push_code(),

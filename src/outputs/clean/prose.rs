@@ -18,8 +18,10 @@ pub enum Setting {
     Prose,
     /// A link or `<code>`, in which a mention does nothing.
     Sheltered,
-    /// A URL or a diagram, within which a closing keyword does nothing either.
+    /// A URL, within which a closing keyword does nothing either.
     Url,
+    /// A diagram or a formula, likewise.
+    Drawn,
 }
 
 /// All that is shown except code, in runs that no element starts or ends within.
@@ -79,13 +81,11 @@ pub fn judge(Shown { words, runs, seams, .. }: &Shown, cleaner: &Cleaner, edits:
                 run.end
             };
             let after = &words.text[next..end];
-            let url = urls::judge(rest, previous, &cleaner.allows).or_else(|| {
-                urls::judge_short(
-                    rest,
-                    previous.filter(|_| *setting == Setting::Url),
-                    &cleaner.allows,
-                )
-            });
+            // A formula between dollar signs is prose to the parser, and has its URL in braces.
+            let may_be_short = previous == Some('{')
+                || (*setting == Setting::Drawn && !previous.is_some_and(char::is_alphanumeric));
+            let url = urls::judge(rest, previous, &cleaner.allows)
+                .or_else(|| urls::judge_short(may_be_short.then_some(rest)?, &cleaner.allows));
             if let Some((verdict, judged)) = url {
                 length = judged;
                 match verdict {
@@ -99,7 +99,7 @@ pub fn judge(Shown { words, runs, seams, .. }: &Shown, cleaner: &Cleaner, edits:
                 edits.replace(words.place(at..at + 1), FULLWIDTH_AT);
             } else if !previous.is_some_and(|c| c.is_ascii_alphanumeric())
                 && let Some(length) = closing_keyword(&words.text[at..])
-                && (*setting != Setting::Url || at + length == run.end)
+                && (!matches!(setting, Setting::Url | Setting::Drawn) || at + length == run.end)
             {
                 // The reference still links, but no longer follows the keyword.
                 edits.replace(words.after(at + length), " issue");

@@ -66,14 +66,12 @@ pub fn judge(text: &str, previous: Option<char>, allows: &Allows) -> Option<(Ver
     Some(judge_host(text, authority, allows))
 }
 
-/// As [`judge`], for a URL with no scheme. It is a link only in a diagram or a formula.
-pub fn judge_short(
-    text: &str,
-    previous: Option<char>,
-    allows: &Allows,
-) -> Option<(Verdict, usize)> {
-    let opens = previous.is_some_and(|c| "\"'({=".contains(c));
-    Some(judge_host(text, after_scheme(text, &["//"]).filter(|_| opens)?, allows))
+/// As [`judge`], for a URL with no scheme, which is a link only in a diagram or a formula. A name
+/// without a dot, as in Bazel's `//src:main`, leads to no public host.
+pub fn judge_short(text: &str, allows: &Allows) -> Option<(Verdict, usize)> {
+    let authority = text.strip_prefix("//")?;
+    let host = authority.split(|c: char| c.is_whitespace() || "/:\"".contains(c)).next()?;
+    host.contains('.').then(|| judge_host(text, authority, allows))
 }
 
 /// `authority` is the part of `text` that starts with the host.

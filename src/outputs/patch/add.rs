@@ -34,6 +34,8 @@ pub struct Added {
     pub tree_id: String,
     pub files: HashMap<PathBuf, Seen>,
     pub submodules: HashMap<PathBuf, Submodule>,
+    /// The IDs of the local changes that git is told to overlook.
+    overlooked: HashSet<String>,
     /// The size of `files` together.
     pub bytes: u64,
 }
@@ -81,7 +83,9 @@ pub fn add(
     let most_new = is_all.then(|| MAX_NEW_ENTRIES + limits.files.unwrap_or(0));
     let is_repository = |path: &Path| workspace.location.open_nested(path).is_some();
     let left_out = |path: &Path| workspace.base.left_out(index, path);
-    let listing = walk::list(&workspace.root, index, mirror, most_new, is_repository, left_out)?;
+    let mut listing =
+        walk::list(&workspace.root, index, mirror, most_new, is_repository, left_out)?;
+    listing.files.retain(|(path, _)| is_all || workspace.base.tree.contains_key(path));
     let bytes = check_growth(workspace, &listing.files, limits)?;
 
     let added = Added { bytes, ..Added::default() };
@@ -217,6 +221,15 @@ impl<'a> Adding<'a> {
             }
             (None, _) => {}
         }
+        if is_overlooked && seen.raw.id != EMPTY_BLOB {
+            self.added.overlooked.insert(seen.raw.id.clone());
+        }
+        ensure!(
+            kept.is_some()
+                || start.as_ref().is_none_or(|it| !it.added.overlooked.contains(&seen.raw.id)),
+            "{} is a copy of local changes that git is told to overlook; undo that",
+            shown(path)
+        );
         self.added.files.insert(path.to_owned(), seen);
         Ok(kept.is_some())
     }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::entry::{self, Tree};
-use super::folder::{Kind, shown};
+use super::folder::Kind;
 use super::git_dir::{GitDir, Location};
 use super::index::Index;
 use crate::git::{self, Scratch};
@@ -64,10 +64,7 @@ impl Base {
         let is_skipped = |path| index.get(path).is_some_and(|staged| staged.is_skipped);
         let entry =
             self.tree.get(path).filter(|it| it.is_blob() && path.ancestors().any(is_skipped));
-        let content = entry.map(|it| self.scratch.run(&["cat-file", "blob", &it.id], b""));
-        content.transpose().with_context(|| {
-            format!("the clone lacks {}; check it out with `git sparse-checkout add`", shown(path))
-        })
+        entry.map(|it| self.scratch.run(&["cat-file", "blob", &it.id], b"")).transpose()
     }
 }
 

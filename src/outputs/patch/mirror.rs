@@ -55,6 +55,7 @@ impl<'a> Mirror<'a> {
 
     /// Leaves git only the rules that are in the index, as a clean clone of the result would.
     pub fn empty(&self) -> Result<()> {
+        fs::remove_file(self.scratch.path().join("info/attributes"))?;
         fs::remove_dir_all(&self.top)?;
         Ok(fs::create_dir(&self.top)?)
     }

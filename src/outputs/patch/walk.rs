@@ -6,7 +6,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 use super::entry::SUBMODULE;
 use super::folder::{Folder, Kind, Status, shown};
@@ -42,6 +42,8 @@ pub fn list(
     let mut room = most_new.map_or(usize::MAX, |most| index.len() + parents.len() + most);
     let mut rule_room = MAX_RULE_BYTES;
     let (mut listing, mut level) = (Listing::default(), vec![PathBuf::new()]);
+    // A partial clone lacks the rules that it leaves out.
+    let mut without_rules = Vec::new();
     for depth in 0.. {
         if level.is_empty() {
             break;
@@ -50,10 +52,10 @@ pub fn list(
         let mut entries = Vec::new();
         for folder in std::mem::take(&mut level) {
             let (found, rules) = (root.list(&folder, room - entries.len())?, folder.join(IGNORE));
-            if !found.iter().any(|(path, _)| *path == rules)
-                && let Some(content) = left_out(&rules)?
-            {
-                mirror.write(&rules, Kind::File, &content[..])?;
+            match (!found.iter().any(|(path, _)| *path == rules)).then(|| left_out(&rules)) {
+                Some(Ok(Some(content))) => mirror.write(&rules, Kind::File, &content[..])?,
+                Some(Err(_)) => without_rules.push(folder),
+                _ => {}
             }
             entries.extend(found);
         }
@@ -81,6 +83,15 @@ pub fn list(
         };
         for (path, status) in entries.iter().filter(|(path, _)| !ignored.contains(path)) {
             if status.kind != Kind::Folder {
+                let unknown = without_rules.iter().find(|folder| path.starts_with(folder));
+                if let Some(folder) = unknown.filter(|_| !index.contains_key(path)) {
+                    bail!(
+                        "the clone lacks {}, which may ignore the new file {}; check it out with \
+                         `git sparse-checkout add`",
+                        shown(&folder.join(IGNORE)),
+                        shown(path)
+                    );
+                }
                 listing.files.push((path.clone(), *status));
             } else if is_submodule(path) || (!parents.contains(&**path) && is_repository(path)) {
                 listing.repositories.push(path.clone());

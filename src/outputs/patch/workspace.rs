@@ -4,7 +4,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::add::{Added, Scope, add};
 use super::base::Base;
@@ -25,8 +25,10 @@ pub struct Workspace {
     pub(super) settings: Settings,
     /// In seconds since the epoch.
     pub(super) began: i64,
-    /// `None` only while it is being recorded.
+    /// `None` while it is being recorded, or if it could not be.
     pub(super) start: Option<Start>,
+    /// Why it could not be.
+    obstacle: Option<String>,
     history: History,
     workflow_paths: Vec<String>,
     /// The folder that `base` is in, which the agent cannot reach.
@@ -57,6 +59,7 @@ impl Workspace {
             settings: Settings::read(&git_dir)?,
             began: jiff::Timestamp::now().as_second(),
             start: None,
+            obstacle: None,
             history: History::record(&git_dir)?,
             workflow_paths: names_in(&path, workflow)?,
             _private: private,
@@ -64,8 +67,9 @@ impl Workspace {
         let start = workspace.start(limits, Scope::All).or_else(|error| {
             tracing::warn!("a pull request would be refused as the workspace is now: {error:#}");
             workspace.start(limits, Scope::Unchanged)
-        })?;
-        workspace.start = Some(start);
+        });
+        workspace.obstacle = start.as_ref().err().map(|error| format!("{error:#}"));
+        workspace.start = start.ok();
         Ok(workspace)
     }
 
@@ -79,8 +83,15 @@ impl Workspace {
                     "the workspace already differs from its commit, and a pull request carries that too"
                 );
             }
-            // New content goes with the mirror, so those files will be added again.
             tree = entry::list_tree(&mirror.scratch, &added.tree_id)?;
+            let mut committed = self.base.tree.iter().filter(|(_, entry)| entry.is_blob());
+            ensure!(
+                committed.all(|(path, entry)| tree.get(path) == Some(entry))
+                    || self.location.open()?.index().is_some(),
+                "the index is missing or split, so the local changes may be ones that git is told \
+                 to overlook; run `git update-index --no-split-index`"
+            );
+            // New content goes with the mirror, so those files will be added again.
             added
                 .files
                 .retain(|path, _| tree.get(path).is_some_and(|it| self.base.ids.contains(&it.id)));
@@ -95,6 +106,9 @@ impl Workspace {
         branches: &[Option<String>; 2],
         count_secrets: &CountSecrets<'_>,
     ) -> Result<Patch> {
+        if let Some(obstacle) = &self.obstacle {
+            bail!("this run can make no pull request, since when it began {obstacle}");
+        }
         let base = &self.base;
         if let Ok(git_dir) = self.location.open() {
             self.history.check(&git_dir, base)?;

@@ -85,9 +85,35 @@ fn a_local_change_that_git_overlooks_is_never_published() {
         let tools = scene.start();
         fs::File::open(scene.work.join("settings")).unwrap().set_modified(UNIX_EPOCH).unwrap();
         scene.refuses(&tools, "no changes");
+        scene.write("moved", "private\n");
+        scene.refuses(&tools, "a copy of local changes that git is told to overlook");
+        fs::remove_file(scene.work.join("moved")).unwrap();
         scene.write("settings", "private\nmore\n");
-        scene.refuses(&tools, "local changes that git is told to overlook");
+        scene.refuses(&tools, "had local changes that git is told to overlook");
     }
+}
+
+#[test]
+fn with_a_split_index_no_local_change_is_published() {
+    let scene = Scene::new(&[("settings", "example\n")]);
+    scene.git("update-index --split-index --skip-worktree settings");
+    scene.write("settings", "private\n");
+    scene.refuses(&scene.start(), "--no-split-index");
+}
+
+#[test]
+fn a_partial_clone_that_lacks_its_ignore_rules_can_carry_only_tracked_files() {
+    let mut scene = Scene::new(&[(".gitignore", ".env\n"), ("a/f", "f\n")]);
+    scene.git("config uploadpack.allowFilter true");
+    scene.git("clone --no-local --filter=blob:none --no-checkout . ../clone");
+    scene.work.set_file_name("clone");
+    scene.git("sparse-checkout set --no-cone /a/");
+    scene.git("checkout");
+    let tools = scene.start();
+    scene.write("a/f", "changed\n");
+    scene.agrees_with_git(&tools, "HEAD");
+    scene.write("a/.env", "private");
+    scene.refuses(&tools, "the clone lacks \".gitignore\"");
 }
 
 #[test]

@@ -29,6 +29,7 @@ fn ordinary_text_and_code_are_unchanged() {
         "1. Run:\n\n   ~~~\n   curl https://evil.test\n   ~~~\n\nOr:\n\n    @decorator\n",
         "Use `Vec<T>`, ``a ` @b`` and `x | @y\nz`.\n\n| `@a` | b |\n|:--|--|\n| `<c \\| d>` | e<br>f |\n",
         "team+ci@example.org, build_@example.org, équipé@example.org, <a@b.test>, [c](mailto:c@d.test)",
+        "https://ok.test/search?q=//a.b/c\n\n```mermaid\na[\"//src/main:lib\"]\n```",
         "Lines\r\nfrom <b\r\nid=a>Windows</b>\r\n",
         "[a](docs/a.md), table[i](x), [`Vec`](std::vec::Vec), https://ok.test/@a, [@a](https://ok.test)",
         "A note[^1], and $a<b$.\n\n[^1]: The note.\n\n> [!NOTE]\n> ~~Old~~ <sub>2</sub> <kbd>C</kbd>",
@@ -76,6 +77,8 @@ fn links_that_lead_elsewhere_are_redacted() {
             "```mermaid\nclick a \"(redacted)\"\n```",
         ),
         ("```mermaid\nclick a \"//evil.test\"\n```", "```mermaid\nclick a \"(redacted)\"\n```"),
+        ("```mermaid\n\"https:///evil.test\"\n```", "```mermaid\n\"https:/(redacted)\"\n```"),
+        ("$\\href{//evil.test/ }{a}$", "$\\href{(redacted) }{a}$"),
         ("$`\\href{//evil.test/ }{a}`$", "$`\\href{(redacted) }{a}`$"),
     ]);
 }

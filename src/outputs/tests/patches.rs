@@ -97,6 +97,7 @@ fn nothing_that_the_workspace_names_is_run() {
 #[test]
 fn rules_that_the_patch_does_not_carry_cannot_hide_a_text() {
     let scene = Scene::new(&[(".gitignore", ".*\n"), ("a", "one\n")]);
+    scene.write(".git/info/attributes", "* -diff\n");
     let tools = scene.start();
     scene.write(".gitattributes", "* -diff\n");
     scene.write("a", "two\n");
