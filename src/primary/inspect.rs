@@ -20,7 +20,7 @@ use crate::workflow::Workflow;
 
 const SYSTEM_GIT_CONFIGS: [&str; 2] = ["/etc/gitconfig", "/usr/local/etc/gitconfig"];
 /// In an installation, these folders hold every installed package, which would take long to search.
-pub const PACKAGES: &[&str] = &["include", "lib", "lib64", "node_modules", "pkgs", "share"];
+pub const PACKAGES: &[&str] = &["include", "lib", "lib64", "node_modules", "pkg", "pkgs", "share"];
 /// How deep a folder that is too large is searched all the same.
 const LEAST_DEPTH: usize = 4;
 

@@ -88,8 +88,9 @@ fn a_proxy_that_cannot_be_used_is_named_as_the_cause() {
     at_company(&world, "http://127.0.0.1:3128", &[], script).says("proxy wants a login");
     at_company(&world, "http://127.0.0.1:1", &[], script).says("this host's proxy: ");
     at_company(&world, "socks5://127.0.0.1:1", &[], script).says("only an http:// proxy");
-    for password in ["real secret", "real/secret", "real#secret"] {
-        let ran = at_company(&world, &format!("http://staff:{password}@127.0.0.1:3128"), &[], "");
+    for login in ["http://staff:real secret", "http://staff:real#secret", "socks5://staff:secret/"]
+    {
+        let ran = at_company(&world, &format!("{login}@127.0.0.1:3128"), &[], "");
         assert!(!ran.says("HTTPS_PROXY is not a URL").stderr.contains("secret"));
     }
 }

@@ -21,8 +21,15 @@ pub struct Proxy(Intercept);
 impl Proxies {
     /// Warns of a proxy that cannot be used, such as one that speaks SOCKS.
     pub fn from_environment(is_needed: bool) -> Self {
-        let proxies = Self(Matcher::from_env());
-        for name in VARIABLES.split(' ').filter(|name| is_needed && is_misread(name)) {
+        let first = |name: &str| {
+            let mut names = [name.to_uppercase(), name.to_owned()].into_iter();
+            let value = names.find_map(|name| std::env::var(name).ok()).unwrap_or_default();
+            if name != "no_proxy" && is_misread(&value) { String::new() } else { value }
+        };
+        let matcher = Matcher::builder().all(first("all_proxy")).no(first("no_proxy"));
+        let proxies = Self(matcher.http(first("http_proxy")).https(first("https_proxy")).build());
+        let is_bad = |name: &&str| std::env::var(name).is_ok_and(|value| is_misread(&value));
+        for name in VARIABLES.split(' ').filter(|name| is_needed && is_bad(name)) {
             tracing::warn!(
                 "{name} is not a URL, so the agent's connections do not go through that proxy; \
                  percent-encode its user and password"
@@ -45,12 +52,12 @@ impl Proxies {
     }
 }
 
-/// Whether the variable is set to what is no URL, or to one whose login ends too early.
-fn is_misread(variable: &str) -> bool {
-    let value = std::env::var(variable).unwrap_or_default();
+/// Whether a variable's value is no URL, or one whose login ends too early and would be taken for
+/// the proxy's name.
+fn is_misread(value: &str) -> bool {
     let authority = value.parse::<Uri>().ok().and_then(|url| url.authority().cloned());
     let logins = |text: &str| text.matches('@').count();
-    !value.is_empty() && authority.is_none_or(|it| logins(it.as_str()) != logins(&value))
+    !value.is_empty() && authority.is_none_or(|it| logins(it.as_str()) != logins(value))
 }
 
 fn is_usable(proxy: &Intercept) -> bool {
