@@ -58,10 +58,17 @@ test-musl:
     cargo build --locked
     e2e/roots/musl
 
-# The confinement suite on a Debian kernel with cgroup v2 and systemd, in QEMU
+# Confinement, freezing and the service on a Debian kernel with cgroup v2 and systemd, in QEMU
 test-vm *args:
-    cargo build --locked
     e2e/vm/run {{ args }}
+
+# Confinement and freezing on aarch64, in QEMU. Needs a cross compiler and micromamba
+test-aarch64 *args:
+    e2e/vm/run --arch aarch64 {{ args }}
+
+# Confinement and freezing on Linux 6.1, Debian's oldest kernel with Landlock, in QEMU
+test-old-kernel *args:
+    e2e/vm/run --suite bookworm --only doctor --only confinement --only primary {{ args }}
 
 # A pod and a sweep on a real API server and kubelet. Needs root
 test-kubernetes:
