@@ -53,7 +53,9 @@ fn the_process_limit_counts_the_script_and_its_threads() {
     let script = "import threading, time\ntry:\n  while threading.active_count() < 99:\n    \
         threading.Thread(target=time.sleep, args=[600], daemon=True).start()\nexcept RuntimeError: pass\n\
         assert threading.active_count() == 8, threading.active_count()\nprint('true')";
-    Shim::new(script).limit("pids-limit", 8).passes();
+    // Without a cgroup, the shim's own threads count too, and `--show-stderr` would start one.
+    let shim = Shim::new(script).limit("pids-limit", 8);
+    finish(shim.start(&[])).is(0, TRUE);
 }
 
 #[test]
