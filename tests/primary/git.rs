@@ -48,7 +48,10 @@ fn work_in_a_linked_worktree_arrives_in_its_repository() {
     let script = "
 echo two >file; git stash -q; git stash pop -q; git commit -qam Second
 git switch -qc side main; echo new >other; git add other; git commit -qm Side; git tag mark
-git switch -q topic; git rebase -q side; git branch -qd side; git status --short
+git switch -q topic; git rebase -q side; git status --short
+# Before git 2.44, `branch -d` rewrites packed-refs even for a branch that is not in it.
+if { echo git version 2.44; git version; } | sort -VC; then git branch -qd side
+else git update-ref -d refs/heads/side; fi
 git gc -q 2>/dev/null || true";
     shell(&world, script).is(0, "").says("change the objects, branches and stashes in");
     assert_eq!(git(&main, &["log", "--format=%s", "topic"]), "Second\nSide\nchange");
