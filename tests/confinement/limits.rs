@@ -54,8 +54,7 @@ fn the_process_limit_counts_the_script_and_its_threads() {
         threading.Thread(target=time.sleep, args=[600], daemon=True).start()\nexcept RuntimeError: pass\n\
         assert threading.active_count() == 8, threading.active_count()\nprint('true')";
     // Without a cgroup, the shim's own threads count too, and `--show-stderr` would start one.
-    let shim = Shim::new(script).limit("pids-limit", 8);
-    finish(shim.start(&[])).is(0, TRUE);
+    Shim::new(script).limit("pids-limit", 8).run().is(0, TRUE);
 }
 
 #[test]
