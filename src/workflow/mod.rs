@@ -11,6 +11,8 @@ mod bound;
 mod credential;
 mod enclaves;
 mod front_matter;
+#[allow(dead_code)]
+mod keys;
 mod mcp_servers;
 mod network;
 mod primary;
@@ -32,6 +34,8 @@ pub use argument::Argument;
 pub use bound::Bound;
 pub use credential::Credential;
 pub use enclaves::Entry;
+#[allow(unused_imports)]
+pub use keys::{Key, Section, Unserved};
 pub use mcp_servers::{McpServer, Timeouts, Transport};
 pub use network::Network;
 pub use primary::Primary;

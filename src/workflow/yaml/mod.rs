@@ -53,6 +53,17 @@ impl Node {
         }
     }
 
+    pub fn is_false(&self) -> bool {
+        self.scalar() == Some(&Value::Bool(false))
+    }
+
+    /// Why this value, or an item of this list, is an expression that could not be evaluated.
+    pub fn unevaluated(&self) -> Option<&str> {
+        let mut items = self.list().unwrap_or(std::slice::from_ref(self)).iter();
+        let is_expression = |item: &Node| item.as_str().is_some_and(|text| text.contains("${{"));
+        items.any(is_expression).then_some("its expression cannot be evaluated")
+    }
+
     fn as_str(&self) -> Option<&str> {
         self.scalar().and_then(Value::as_str)
     }
@@ -119,6 +130,15 @@ impl Node {
 impl<'a> Map<'a> {
     pub fn members(self) -> impl Iterator<Item = (&'a str, &'a Node)> {
         self.members.iter().filter_map(|(key, value)| Some((key.as_str()?, value)))
+    }
+
+    /// As [`Self::members`], and with the keys that are not text, such as `1`.
+    pub fn entries(self) -> impl Iterator<Item = (String, &'a Node)> {
+        let name = |key: &Node| match key.scalar() {
+            Some(Value::String(name)) => name.clone(),
+            other => other.map_or_else(|| "?".into(), Value::to_string),
+        };
+        self.members.iter().map(move |(key, value)| (name(key), value))
     }
 
     /// The key itself, for an error about it.
