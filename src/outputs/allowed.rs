@@ -4,8 +4,8 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use super::kinds::{self, Kind, Output};
-use crate::workflow::Workflow;
 use crate::workflow::yaml::{self, Map, Node};
+use crate::workflow::{Settings, Unserved};
 
 const MAX_PROPOSALS: u64 = 1000;
 
@@ -47,8 +47,8 @@ pub(super) struct Open {
 }
 
 impl Allowed {
-    pub fn read(workflow: &Workflow) -> Result<Self> {
-        let read = workflow.read_keys(|root| root.read("safe-outputs", Self::from_yaml))?;
+    pub fn read(settings: &Settings, _unserved: &mut Unserved) -> Result<Self> {
+        let read = settings.read(|root| root.read("safe-outputs", Self::from_yaml))?;
         Ok(read.unwrap_or_default())
     }
 
@@ -132,7 +132,10 @@ mod tests {
     use super::*;
 
     fn read(text: &str) -> Result<Allowed> {
-        Allowed::read(&Workflow::parse("w.md", &format!("safe-outputs: {text}"))?)
+        Allowed::read(
+            &Settings::example(&format!("safe-outputs: {text}"), false)?,
+            &mut Unserved::default(),
+        )
     }
 
     #[test]

@@ -10,7 +10,7 @@ use super::kinds::Post;
 use super::proposal::{Proposal, Stamp};
 use super::rules::Rules;
 use super::writer::{Applied, Writer};
-use crate::workflow::Workflow;
+use crate::workflow::{Settings, Unserved, Workflow};
 
 /// Each proposal, or why it is refused.
 pub struct Plan(pub Vec<Result<Step>>);
@@ -24,8 +24,9 @@ pub struct Step {
 impl Plan {
     pub fn new(export: Export) -> Result<Self> {
         let workflow = Workflow::parse("the recorded workflow", &export.workflow)?;
-        let allowed = Allowed::read(&workflow)?;
-        let rules = Rules::new(&workflow, &allowed, Vec::new())?;
+        let settings = Settings::load(&workflow, false)?;
+        let allowed = Allowed::read(&settings, &mut Unserved::default())?;
+        let rules = Rules::new(&settings, &allowed, Vec::new())?;
         let mut counts = HashMap::new();
         let step = |Proposal { stamp, kind, content }| {
             let open = allowed.get(&kind)?;

@@ -11,7 +11,7 @@ use super::allowed::Allowed;
 use super::clean::Cleaner;
 use crate::github::is_ref_name;
 use crate::input;
-use crate::workflow::Workflow;
+use crate::workflow::{Settings, Unserved};
 
 /// GitHub takes 65,536, and the marker needs a few.
 const MAX_BODY_CHARS: usize = 65_000;
@@ -30,14 +30,14 @@ pub struct Rules {
 
 impl Rules {
     /// Adds to `secrets` those in this process's environment, where it also finds the event.
-    pub fn new(workflow: &Workflow, allowed: &Allowed, mut secrets: Vec<String>) -> Result<Self> {
+    pub fn new(settings: &Settings, allowed: &Allowed, mut secrets: Vec<String>) -> Result<Self> {
         let is_secret = |name: &str| {
             matches!(name.rsplit('_').next(), Some("TOKEN" | "KEY" | "SECRET" | "PASSWORD"))
         };
         let variables =
             std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_secret));
         secrets.extend(variables.filter_map(|(_, value)| value.into_string().ok()));
-        let network = workflow.primary()?.network;
+        let network = settings.primary(&mut Unserved::default())?.network;
         let cleaner = Cleaner::new(move |host| network.allows(host), &secrets);
 
         let uses_event = allowed.open.iter().any(|open| open.kind.uses_event);

@@ -18,7 +18,7 @@ use crate::event::{Event, Recorder};
 use crate::gateway::toolbox::Toolbox;
 use crate::store::{Proposals, State, TempFolder};
 use crate::values::RunId;
-use crate::workflow::Workflow;
+use crate::workflow::{Settings, Unserved};
 
 const WITHDRAW: &str = "withdraw_proposal";
 
@@ -40,16 +40,16 @@ struct Inbox {
 pub fn begin(
     state: &State,
     run: &RunId,
-    workflow: &Workflow,
+    settings: &Settings,
     workspace: &Path,
     workflow_file: &Path,
     secrets: Vec<String>,
     recorder: Recorder,
 ) -> Result<Option<Tools>> {
-    let mut allowed = Allowed::read(workflow)?;
-    let rules = Rules::new(workflow, &allowed, secrets)?;
+    let mut allowed = Allowed::read(settings, &mut Unserved::default())?;
+    let rules = Rules::new(settings, &allowed, secrets)?;
     let stored = Proposals::open(state, run)?;
-    stored.begin(&workflow.text)?;
+    stored.begin(&settings.text)?;
     if let Err(fault) = TempFolder::remove_abandoned(state) {
         tracing::warn!("{fault:#}");
     }

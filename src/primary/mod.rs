@@ -57,6 +57,7 @@ use crate::shim;
 use crate::shim::cgroup::{AgentCgroup, AgentLimits};
 use crate::store::State;
 use crate::values::Profile;
+use crate::workflow::{Settings, Unserved};
 
 /// How much longer than the slowest possible call the agent's MCP client is told to wait. It covers
 /// the random delay that is added to a reply, and the time before a call's clock starts.
@@ -80,9 +81,11 @@ pub struct Options {
 /// Runs the agent's command to its end, and returns its exit status.
 pub fn run(run: &Run, options: Options, workflow_file: &Path, upstreams: &Upstreams) -> Result<u8> {
     let (workflow, state) = (&run.workflow, &run.broker.state);
-    let policy = workflow.primary()?;
+    let (written, mut unserved) = (Settings::load(workflow, false)?, Unserved::default());
+    let policy = written.primary(&mut unserved)?;
     policy.warn();
-    crate::outputs::Allowed::read(workflow)?.warn();
+    crate::outputs::Allowed::read(&written, &mut unserved)?.warn();
+    unserved.lines().for_each(|line| tracing::warn!("{line}"));
     let providers = providers(upstreams)?;
     let wires: Vec<_> = providers.iter().map(|provider| provider.likely_wire(None)).collect();
     let token = format!("{:016x}{:016x}", getrandom::u64()?, getrandom::u64()?);
@@ -118,8 +121,15 @@ pub fn run(run: &Run, options: Options, workflow_file: &Path, upstreams: &Upstre
     ));
     let runtime = gateway::runtime()?;
     let quote = !options.no_quote;
-    let settings = tools::Settings { policy, upstreams, workflow_file, token: &token, quote };
-    let toolboxes = runtime.block_on(settings.start_toolboxes(run, &view.workspace, &recorder));
+    let choices = tools::Choices {
+        settings: &written,
+        policy,
+        upstreams,
+        workflow_file,
+        token: &token,
+        quote,
+    };
+    let toolboxes = runtime.block_on(choices.start_toolboxes(run, &view.workspace, &recorder));
     let status = toolboxes.and_then(|toolboxes| {
         let mcp = mcp::Server::new(toolboxes, recorder.clone());
         let mcp = mcp::http::router(mcp, Some(token.into()));

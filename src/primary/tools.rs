@@ -18,11 +18,12 @@ use crate::gateway::identity::Identity;
 use crate::gateway::toolbox::Toolbox;
 use crate::gateway::upstream::{self, Upstream};
 use crate::launch::Upstreams;
-use crate::workflow::{McpServer, Primary, Transport};
+use crate::workflow::{McpServer, Primary, Settings, Transport};
 use crate::{github, outputs};
 
 /// What decides which tools the agent gets.
-pub struct Settings<'a> {
+pub struct Choices<'a> {
+    pub settings: &'a Settings,
     pub policy: Primary,
     pub upstreams: &'a Upstreams,
     pub workflow_file: &'a Path,
@@ -30,7 +31,7 @@ pub struct Settings<'a> {
     pub quote: bool,
 }
 
-impl Settings<'_> {
+impl Choices<'_> {
     /// An MCP server that does not start is left out, with a warning.
     pub async fn start_toolboxes(
         self,
@@ -70,10 +71,10 @@ impl Settings<'_> {
             let client = github::Client::new(self.upstreams.github.as_ref(), github::Token::Job)?;
             toolboxes.push(Box::new(github::Reads::new(client, reads, recorder.clone())));
         }
-        let (state, workflow) = (&run.broker.state, &run.workflow);
+        let (state, settings) = (&run.broker.state, self.settings);
         let (file, log) = (self.workflow_file, recorder.clone());
         if let Some(tools) =
-            outputs::begin(state, &run.id, workflow, workspace, file, secrets.clone(), log)?
+            outputs::begin(state, &run.id, settings, workspace, file, secrets.clone(), log)?
         {
             toolboxes.push(Box::new(tools));
         }

@@ -20,6 +20,8 @@ mod questions;
 mod repos;
 mod scalars;
 mod service;
+#[allow(dead_code)]
+mod settings;
 #[cfg(test)]
 mod tests;
 pub mod yaml;
@@ -43,6 +45,7 @@ pub use questions::Question;
 pub use repos::Repo;
 pub use scalars::{NAME_RULE, is_name};
 pub use service::{Caller, Service};
+pub use settings::Settings;
 
 use crate::disclosure::{Kind, Sensitivity};
 use crate::input;
@@ -139,18 +142,6 @@ impl Workflow {
             }
         }
         Ok(())
-    }
-
-    /// The keys that say what the primary agent may do, read apart so that a mistake in them stops no call.
-    pub fn primary(&self) -> Result<Primary> {
-        let own = std::env::var("GITHUB_REPOSITORY").ok().and_then(|repo| repo.parse().ok());
-        self.read_keys(|root| Primary::read(root, own))
-    }
-
-    /// Reads top-level keys that are not part of this struct. An error names the file and the place.
-    pub fn read_keys<T>(&self, read: impl FnOnce(yaml::Map) -> yaml::Result<T>) -> Result<T> {
-        let value = yaml::parse(&self.text).and_then(|root| read(root.map()?));
-        value.map_err(|error| anyhow!("{}:{error}", self.name))
     }
 
     pub fn require_enclaves(&self) -> Result<()> {

@@ -3,7 +3,9 @@
 //! They belong to gh-aw, so what Pinhole does not offer is no error. It opens nothing, and is listed.
 
 use super::yaml::{Map, Node, Result};
-use super::{GithubReads, GithubTool, Integrity, McpServer, Network, mcp_servers};
+use super::{
+    GithubReads, GithubTool, Integrity, McpServer, Network, Settings, Unserved, mcp_servers,
+};
 use crate::values::RepoName;
 
 #[derive(Default)]
@@ -17,8 +19,8 @@ pub struct Primary {
 }
 
 impl Primary {
-    /// `own` is the repository that reads are limited to if the workflow names none.
-    pub(super) fn read(root: Map, own: Option<RepoName>) -> Result<Self> {
+    pub(super) fn read(root: Map, settings: &Settings, _unserved: &mut Unserved) -> Result<Self> {
+        let own = settings.repository.clone();
         let mut primary = Self {
             network: root.read("network", Network::read)?.unwrap_or_default(),
             ..Self::default()

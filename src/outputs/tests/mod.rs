@@ -19,7 +19,7 @@ use crate::gateway::toolbox::Toolbox;
 use crate::github::mock;
 use crate::store::State;
 use crate::values::RunId;
-use crate::workflow::Workflow;
+use crate::workflow::Settings;
 
 const SECRET: &str = "ghp_0123456789";
 
@@ -59,10 +59,10 @@ impl Scene {
     }
 
     fn begin(&self, outputs: &str) -> anyhow::Result<Option<Tools>> {
-        let workflow = Workflow::parse("w.md", &format!("safe-outputs: {outputs}"))?;
+        let settings = Settings::example(&format!("safe-outputs: {outputs}"), false)?;
         let (run, path) = (RunId::default(), self.work.join("ci/agent.md"));
         let (secrets, recorder) = (vec![SECRET.into()], Recorder::new(drop));
-        begin(&self.state, &run, &workflow, &self.work, &path, secrets, recorder)
+        begin(&self.state, &run, &settings, &self.work, &path, secrets, recorder)
     }
 
     fn export(&self) -> Export {
