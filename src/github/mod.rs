@@ -10,7 +10,7 @@ mod integrity;
 mod issues;
 mod listing;
 #[cfg(test)]
-#[path = "../../tests/support/github.rs"]
+#[path = "../../tests/support/github/mod.rs"]
 pub mod mock;
 mod paced;
 mod reads;
