@@ -15,6 +15,7 @@ mod environment;
 mod freeze;
 mod git_config;
 mod git_identity;
+mod github;
 mod inspect;
 mod log_writer;
 mod machine;

@@ -18,8 +18,8 @@ use crate::gateway::identity::Identity;
 use crate::gateway::toolbox::Toolbox;
 use crate::gateway::upstream::{self, Upstream};
 use crate::launch::Upstreams;
+use crate::outputs;
 use crate::workflow::{McpServer, Primary, Settings, Transport};
-use crate::{github, outputs};
 
 /// What decides which tools the agent gets.
 pub struct Choices<'a> {
@@ -54,22 +54,11 @@ impl Choices<'_> {
 
         let mut toolboxes: Vec<Box<dyn Toolbox>> =
             vec![Box::new(EnclaveTools::new(run.clone(), self.quote)?)];
-        if let Some(mut reads) = github {
-            let metered = run.metered_repos()?;
-            let is_metered =
-                |repo: &mut _| metered.contains(repo) || run.workflow.metered_as(repo).is_some();
-            for repo in reads.repos.extract_if(.., is_metered) {
-                tracing::warn!("{repo} is metered, so tools.github does not reach it");
-            }
-            let mut agents = run.workflow.entries.iter().flat_map(|entry| &entry.agent);
-            if agents.any(|agent| agent.github.is_some()) && github::Token::is_shared() {
-                tracing::warn!(
-                    "the agent and its enclaves read GitHub with one token, whose rate limit is a \
-                     channel; set GH_TOKEN apart from GITHUB_TOKEN"
-                );
-            }
-            let client = github::Client::new(self.upstreams.github.as_ref(), github::Token::Job)?;
-            toolboxes.push(Box::new(github::Reads::new(client, reads, recorder.clone())));
+        if let Some(access) = github {
+            let api = self.upstreams.github.as_ref();
+            let reads =
+                super::github::start(access, self.settings, run, api, &mut secrets, recorder);
+            toolboxes.push(Box::new(reads?));
         }
         let (state, settings) = (&run.broker.state, self.settings);
         let (file, log) = (self.workflow_file, recorder.clone());

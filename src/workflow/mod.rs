@@ -11,6 +11,7 @@ mod bound;
 mod credential;
 mod enclaves;
 mod front_matter;
+mod github;
 #[allow(dead_code)]
 mod keys;
 mod mcp_servers;
@@ -36,6 +37,7 @@ pub use argument::Argument;
 pub use bound::Bound;
 pub use credential::Credential;
 pub use enclaves::Entry;
+pub use github::GithubAccess;
 #[allow(unused_imports)]
 pub use keys::{Key, Section, Unserved};
 pub use mcp_servers::{McpServer, Timeouts, Transport};
