@@ -3,12 +3,11 @@ use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 
 use super::options::Common;
 use super::output::{self, BAD, BOLD, GOOD, say};
-use crate::github::{Client, Token};
-use crate::outputs::{Applied, Export, Plan, Step, Writer};
+use crate::outputs::{Applied, Export, Plan, Step, Writers};
 use crate::store::open_lock;
 use crate::values::RunId;
 use crate::{primary, terminal};
@@ -60,8 +59,7 @@ impl Args {
             say!("Run {run} proposed nothing.")?;
         } else if self.dry_run {
             for step in &steps {
-                say!("{BOLD}Would post {}{BOLD:#}", step.summary())?;
-                step.details().iter().try_for_each(|line| say!("  {line}"))?;
+                show(if step.is_staged { "Staged" } else { "Would post" }, step)?;
             }
         } else {
             let _lock = self.wait_for_others(common)?;
@@ -107,37 +105,45 @@ fn passed(Plan(steps): Plan) -> Result<Option<Vec<Step>>> {
             say!("{BAD}Refused{BAD:#} proposal {number}: {}", one_line(error))?;
         }
     }
-    let steps = steps.into_iter().collect::<Result<_>>().ok();
+    let steps = steps.into_iter().collect::<Result<_>>().ok().map(Step::join);
     if steps.is_none() {
         say!("Nothing was posted.")?;
     }
     Ok(steps)
 }
 
+fn show(heading: &str, step: &Step) -> Result<()> {
+    say!("{BOLD}{heading} {}{BOLD:#}", step.summary())?;
+    Ok(step.details().iter().try_for_each(|line| say!("  {line}"))?)
+}
+
 fn post(steps: &[Step], common: &Common) -> Result<bool> {
-    let repo = std::env::var("GITHUB_REPOSITORY").ok();
-    let repo = repo.context("set GITHUB_REPOSITORY to the owner/name to write to")?;
-    let repo = repo.parse().map_err(|message| anyhow!("GITHUB_REPOSITORY: {message}"))?;
-    let mut writer = Writer::new(Client::new(common.github_url.as_ref(), Token::Job)?, repo)?;
+    let mut writers = Writers::new(common.github_url.as_ref());
+    steps.iter().try_for_each(|step| step.prepare(&mut writers))?;
     let mut complete = true;
     for step in steps {
-        let (summary, applied) = (step.summary(), step.apply(&mut writer));
+        let applied = step.apply(&mut writers);
         complete &= applied.is_ok();
         // Posting goes on when nobody reads this.
-        let _ = match applied {
-            Ok(Applied { item, is_new: true }) => {
-                say!("{GOOD}Posted{GOOD:#} {summary}: {}", terminal::clean_line(&item.html_url))
-            }
-            Ok(Applied { item, is_new: false }) => {
-                say!("Already posted {summary}: {}", terminal::clean_line(&item.html_url))
-            }
-            Err(error) => say!("{BAD}Failed{BAD:#} to post {summary}: {}", one_line(&error)),
-        };
+        let _ = tell(step, applied);
     }
     if !complete {
         say!("Once that is mended, run this again: nothing is posted twice.")?;
     }
     Ok(complete)
+}
+
+fn tell(step: &Step, applied: Result<Applied>) -> Result<()> {
+    let (verb, text) = match applied {
+        Ok(Applied::Posted(url)) => (format!("{GOOD}Posted{GOOD:#}"), url),
+        Ok(Applied::Changed(url)) => (format!("{GOOD}Applied{GOOD:#}"), url),
+        Ok(Applied::AlreadyPosted(url)) => ("Already posted".into(), url),
+        Ok(Applied::AlreadySo(url)) => ("Already applied".into(), url),
+        Ok(Applied::Skipped(why)) => ("Skipped".into(), why),
+        Ok(Applied::Staged) => return show("Staged", step),
+        Err(error) => (format!("{BAD}Failed{BAD:#} to post"), format!("{error:#}")),
+    };
+    Ok(say!("{verb} {}: {}", step.summary(), terminal::clean_line(&text))?)
 }
 
 /// An error may quote a proposal or GitHub, neither of which may add a line to the results.

@@ -124,7 +124,11 @@ impl Client {
         if !status.is_success() {
             return Err(Error::from_response(status, pause, needs, &body));
         }
-        Ok(Page { value: serde_json::from_slice(&body).map_err(|_| Error::Garbled)?, next, pause })
+        if request.is_graphql() {
+            Error::check_graphql(pause, &body)?;
+        }
+        let body = if status == StatusCode::NO_CONTENT { b"null" } else { &body[..] };
+        Ok(Page { value: serde_json::from_slice(body).map_err(|_| Error::Garbled)?, next, pause })
     }
 }
 
@@ -158,6 +162,19 @@ impl Error {
             let message = message.chars().filter(|c| !c.is_control()).take(300).collect();
             Self::Status { status, message }
         }
+    }
+
+    /// GraphQL answers 200 even to a request that failed, and says so in the body.
+    fn check_graphql(pause: Option<Duration>, body: &[u8]) -> Result<(), Self> {
+        let answer: Value = serde_json::from_slice(body).map_err(|_| Self::Garbled)?;
+        let Some(error) = answer["errors"].get(0) else { return Ok(()) };
+        let status = match error["type"].as_str() {
+            Some("RATE_LIMITED") => StatusCode::TOO_MANY_REQUESTS,
+            Some("NOT_FOUND") => StatusCode::NOT_FOUND,
+            Some("FORBIDDEN") => StatusCode::FORBIDDEN,
+            _ => StatusCode::UNPROCESSABLE_ENTITY,
+        };
+        Err(Self::from_response(status, pause, None, body))
     }
 
     /// Whether GitHub or the network failed, as opposed to GitHub refusing the request. After such

@@ -12,7 +12,8 @@ use super::request::{Cursor, Request};
 const ATTEMPTS: u32 = 4;
 /// GitHub's limits renew within the hour.
 const MAX_WAIT: Duration = Duration::from_secs(3700);
-const BETWEEN_WRITES: Duration = Duration::from_secs(1);
+/// Unit tests write only to a mock, which has no limit to keep.
+const BETWEEN_WRITES: Duration = Duration::from_secs(if cfg!(test) { 0 } else { 1 });
 const MAX_PAGES: usize = 1000;
 
 pub struct Paced {
@@ -32,7 +33,7 @@ impl Paced {
     /// A write is repeated only after the rate limit turned it away: after a fault, it may have
     /// been carried out.
     pub fn send<T: DeserializeOwned>(&mut self, request: &Request) -> Result<Page<T>> {
-        let writes = request.body.is_some();
+        let writes = request.writes();
         let mut attempt = 0;
         loop {
             self.wait(writes)?;
@@ -69,6 +70,19 @@ impl Paced {
                 (None, Some(next)) => cursor = next,
                 (found, _) => return Ok(found),
             }
+        }
+        bail!("GitHub's list goes on past {MAX_PAGES} pages")
+    }
+
+    /// Every item of a list.
+    pub fn all<T: DeserializeOwned>(&mut self, list: &Request) -> Result<Vec<T>> {
+        let list = list.clone().query("per_page", 100);
+        let (mut all, mut cursor) = (Vec::new(), Cursor::default());
+        for _ in 0..MAX_PAGES {
+            let page = self.send::<Vec<T>>(&list.at(&cursor))?;
+            all.extend(page.value);
+            let Some(next) = page.next else { return Ok(all) };
+            cursor = next;
         }
         bail!("GitHub's list goes on past {MAX_PAGES} pages")
     }

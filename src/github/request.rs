@@ -1,16 +1,19 @@
 //! A request whose path cannot lead elsewhere than it says, such as to another repository.
 
 use reqwest::Method;
-use serde_json::Value;
+use serde_json::{Value, json};
 use url::{Url, form_urlencoded};
 
 use crate::values::RepoName;
+
+const GRAPHQL: &str = "graphql";
 
 #[derive(Clone, Debug)]
 pub struct Request {
     pub(super) method: Method,
     pub(super) body: Option<Value>,
     path: String,
+    name: Option<String>,
     query: Vec<(String, String)>,
 }
 
@@ -30,9 +33,41 @@ impl Request {
         Self::get(repo, path).posting(body)
     }
 
+    pub fn patch(repo: &RepoName, path: &str, body: Value) -> Self {
+        Self { method: Method::PATCH, ..Self::post(repo, path, body) }
+    }
+
+    pub fn put(repo: &RepoName, path: &str, body: Value) -> Self {
+        Self { method: Method::PUT, ..Self::post(repo, path, body) }
+    }
+
+    pub fn delete(repo: &RepoName, path: &str) -> Self {
+        Self { method: Method::DELETE, ..Self::get(repo, path) }
+    }
+
+    /// The query is fixed text, so that whatever a user wrote can only be a variable.
+    pub fn graphql(query: &'static str, variables: Value) -> Self {
+        Self::api(GRAPHQL.into()).posting(json!({"query": query, "variables": variables}))
+    }
+
+    /// Adds one last part to the path, in which a `/` stays text, as in a label's name.
+    pub fn named(self, name: &str) -> Self {
+        Self { name: Some(name.to_owned()), ..self }
+    }
+
+    pub(super) fn is_graphql(&self) -> bool {
+        self.path == GRAPHQL
+    }
+
+    pub(super) fn writes(&self) -> bool {
+        let query = self.body.as_ref().and_then(|body| body["query"].as_str());
+        let only_asks = self.is_graphql() && query.is_some_and(|it| it.starts_with("query"));
+        self.method != Method::GET && !only_asks
+    }
+
     /// `path` lies directly below the API's base URL.
     pub(super) fn api(path: String) -> Self {
-        Self { method: Method::GET, body: None, path, query: Vec::new() }
+        Self { method: Method::GET, body: None, path, name: None, query: Vec::new() }
     }
 
     pub(super) fn posting(self, body: Value) -> Self {
@@ -55,11 +90,16 @@ impl Request {
             !matches!(part, "" | "." | "..")
                 && !part.contains(|c: char| c.is_control() || c == '\\')
         };
-        if !self.path.split('/').all(plain) {
+        let parts = self.path.split('/').chain(self.name.as_deref());
+        if !parts.clone().flat_map(|part| part.split('/')).all(plain) {
             return None;
         }
         let mut url = api.clone();
-        url.path_segments_mut().ok()?.pop_if_empty().extend(self.path.split('/'));
+        // A server of one's own has REST at `/api/v3`, and GraphQL at `/api/graphql`.
+        if self.is_graphql() && api.path().trim_end_matches('/').ends_with("/api/v3") {
+            url.path_segments_mut().ok()?.pop_if_empty().pop();
+        }
+        url.path_segments_mut().ok()?.pop_if_empty().extend(parts);
         if !self.query.is_empty() {
             url.query_pairs_mut().extend_pairs(&self.query);
         }

@@ -1,41 +1,20 @@
 //! The workflow's `safe-outputs`: the writes that the primary agent may propose.
 
 use anyhow::{Context, Result, ensure};
-use serde_json::Value;
 
+use super::keys;
 use super::kinds::{self, Kind, Output};
+use super::reading::{Reading, flag};
+use super::repos::Repos;
 use crate::workflow::yaml::{self, Map, Node};
 use crate::workflow::{Settings, Unserved};
 
-const MAX_PROPOSALS: u64 = 1000;
-
-/// Settings that may stand beside the kinds, for all of them.
-const SHARED: [&str; 2] = ["max-patch-size", "max-patch-files"];
-
-/// Settings that hold a write back or send it elsewhere. To ignore one would write more than was
-/// asked, so an output that has one stays closed.
-const RESTRICTIONS: [&str; 13] = [
-    "staged",
-    "threat-detection",
-    "allowed-github-references",
-    "target-repo",
-    "head-repo",
-    "required-labels",
-    "required-title-prefix",
-    "deduplicate-by-title",
-    "group-by-day",
-    "allowed-branches",
-    "allowed-files",
-    "excluded-files",
-    "protected-files",
-];
+pub const MAX_PROPOSALS: usize = 1000;
 
 #[derive(Default)]
 pub struct Allowed {
     /// In the order of [`kinds::ALL`].
     pub(super) open: Vec<Open>,
-    /// What was asked for and opens nothing.
-    unsupported: Vec<String>,
 }
 
 /// A kind of output that the workflow allows.
@@ -43,47 +22,43 @@ pub(super) struct Open {
     pub kind: &'static Kind,
     /// The most proposals in one run.
     pub max: usize,
+    /// Whether `apply` only shows its proposals.
+    pub is_staged: bool,
+    pub repos: Repos,
     pub output: Box<dyn Output>,
 }
 
 impl Allowed {
-    pub fn read(settings: &Settings, _unserved: &mut Unserved) -> Result<Self> {
-        let read = settings.read(|root| root.read("safe-outputs", Self::from_yaml))?;
+    pub fn read(settings: &Settings, unserved: &mut Unserved) -> Result<Self> {
+        let read = settings.read(|root| {
+            root.read("safe-outputs", |node| Self::from_yaml(node, settings, unserved))
+        })?;
         Ok(read.unwrap_or_default())
     }
 
-    fn from_yaml(node: &Node) -> yaml::Result<Self> {
+    fn from_yaml(node: &Node, settings: &Settings, unserved: &mut Unserved) -> yaml::Result<Self> {
         let (all, mut allowed) = (node.map()?, Self::default());
-        for (key, node) in all.members().filter(|(_, node)| !is_off(node)) {
-            let Some(kind) = kinds::ALL.iter().find(|kind| kind.key == key) else {
-                if !SHARED.contains(&key) && !RESTRICTIONS.contains(&key) {
-                    allowed.unsupported.push(key.escape_debug().to_string());
-                }
-                continue;
-            };
-            let own = node.map()?;
-            if let Some(why) = obstacle(kind, all).or(obstacle(kind, own)) {
-                allowed.unsupported.push(format!("{key} with {why}"));
-                continue;
-            }
-            let max = own.read("max", |node| node.number(MAX_PROPOSALS))?.unwrap_or(1) as usize;
-            allowed.open.push(Open { kind, max, output: (kind.read)(own, all)? });
+        let mut is_open = unserved.sort("safe-outputs", all, keys::section());
+        if all.get("threat-detection").is_some_and(|node| !node.is_false()) {
+            unserved.close("safe-outputs.threat-detection", "no model reads the proposals");
+            is_open = false;
         }
-        allowed
-            .open
-            .sort_by_key(|open| kinds::ALL.iter().position(|kind| kind.key == open.kind.key));
-        Ok(allowed)
+        // The kinds are read even so, in order that all which is not served is listed at once.
+        for kind in kinds::ALL {
+            let node = all.get(kind.key).filter(|it| !it.is_false() && it.unevaluated().is_none());
+            if let Some(node) = node {
+                allowed.open.extend(Open::read(kind, node, all, settings, unserved)?);
+            }
+        }
+        Ok(if is_open { allowed } else { Self::default() })
     }
 
     /// A line for each kind that is open.
     pub fn grants(&self) -> impl Iterator<Item = String> {
-        self.open.iter().map(|open| format!("Proposed {}: at most {}", open.kind.plural, open.max))
-    }
-
-    pub fn warn(&self) {
-        for asked in &self.unsupported {
-            tracing::warn!("safe-outputs: {asked} is not supported, and opens nothing");
-        }
+        self.open.iter().map(|Open { kind, max, is_staged, repos, .. }| {
+            let staged = if *is_staged { " (staged)" } else { "" };
+            format!("Proposed {}: at most {max}{}{staged}", kind.plural, repos.describe())
+        })
     }
 
     pub(super) fn get(&self, tool: &str) -> Result<&Open> {
@@ -93,6 +68,28 @@ impl Allowed {
 }
 
 impl Open {
+    fn read(
+        kind: &'static Kind,
+        node: &Node,
+        all: Map,
+        settings: &Settings,
+        unserved: &mut Unserved,
+    ) -> yaml::Result<Option<Self>> {
+        let path = format!("safe-outputs.{}", kind.key);
+        let Some(own) = unserved.open(&path, node, kind.sections[0])? else { return Ok(None) };
+        let max = own.read("max", read_max)?.unwrap_or(kind.max);
+        // A `staged` that could not be evaluated has closed its map already.
+        let staged =
+            [all, own].map(|map| map.get("staged").filter(|it| it.unevaluated().is_none()));
+        let mut is_staged = false;
+        for node in staged.into_iter().flatten() {
+            is_staged |= flag(node)?;
+        }
+        let repos = Repos::read(own)?;
+        let output = (kind.read)(&mut Reading { own, all, path, max, settings, unserved })?;
+        Ok(output.map(|output| Self { kind, max, is_staged, repos, output }))
+    }
+
     /// Refuses one more proposal after `earlier` of them.
     pub fn check_count(&self, earlier: usize) -> Result<()> {
         ensure!(earlier < self.max, self.is_reached());
@@ -104,76 +101,10 @@ impl Open {
     }
 }
 
-fn is_off(node: &Node) -> bool {
-    node.scalar() == Some(&Value::Bool(false))
-}
-
-/// The first of these settings that Pinhole cannot honour.
-fn obstacle(kind: &Kind, settings: Map) -> Option<String> {
-    let is_expression = |node: &Node| node.text().is_ok_and(|text| text.contains("${{"));
-    settings.members().find_map(|(key, node)| {
-        let restricts = match key {
-            "issues" | "pull-requests" => is_off(node),
-            "protected-files" => node.text().ok() != Some("allowed"),
-            _ => RESTRICTIONS.contains(&key) && !is_off(node),
-        };
-        let used = key == "max" || kind.settings.contains(&key);
-        let mut values = node.list().unwrap_or(std::slice::from_ref(node)).iter();
-        if restricts {
-            Some(format!("`{key}`"))
-        } else {
-            (used && values.any(is_expression)).then(|| format!("an Actions expression in `{key}`"))
-        }
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn read(text: &str) -> Result<Allowed> {
-        Allowed::read(
-            &Settings::example(&format!("safe-outputs: {text}"), false)?,
-            &mut Unserved::default(),
-        )
+/// gh-aw writes -1 for no limit.
+fn read_max(node: &Node) -> yaml::Result<usize> {
+    if node.scalar().is_some_and(|max| *max == -1 || max == "-1") {
+        return Ok(MAX_PROPOSALS);
     }
-
-    #[test]
-    fn only_what_is_named_is_open() {
-        let outputs = read(
-            "{create-pull-request: {max: 3, labels: [a], expires: 7}, add-comment: null,
-              add-labels: {}, create-issue: false, max-patch-size: 2}",
-        )
-        .unwrap();
-        let expected = ["Proposed comments: at most 1", "Proposed pull requests: at most 3"];
-        assert_eq!(Vec::from_iter(outputs.grants()), expected);
-        assert_eq!(outputs.unsupported, ["add-labels"]);
-    }
-
-    #[test]
-    fn a_restriction_that_would_be_lost_closes_the_output() {
-        for (text, key) in [
-            ("{add-comment: {target-repo: a/b}}", "target-repo"),
-            ("{add-comment: {required-labels: [bot]}}", "required-labels"),
-            ("{add-comment: {pull-requests: false}}", "pull-requests"),
-            ("{add-comment: {target: '${{ inputs.issue }}'}}", "target"),
-            ("{add-comment: {}, staged: true}", "staged"),
-        ] {
-            let outputs = read(text).unwrap();
-            assert!(outputs.open.is_empty() && outputs.unsupported[0].contains(key), "{text}");
-        }
-        assert!(read("{add-comment: {}, staged: false}").unwrap().get("add_comment").is_ok());
-    }
-
-    #[test]
-    fn a_mistake_is_named_with_its_place() {
-        for (text, message) in [
-            ("{add-comment: {target: all}}", "w.md:1:38: expected `triggering`"),
-            ("{add-comment: {max: 0}}", "w.md:1:35: expected a whole number from 1 to 1000"),
-            ("[add-comment]", "w.md:1:15: expected a map"),
-        ] {
-            let error = read(text).err().unwrap().to_string();
-            assert!(error.starts_with(message), "{error}");
-        }
-    }
+    Ok(node.number(MAX_PROPOSALS as u64)? as usize)
 }

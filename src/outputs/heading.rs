@@ -6,7 +6,13 @@ use serde_json::{Value, json};
 
 use super::proposal::read_arguments;
 use super::rules::{MAX_TITLE_CHARS, Rules, body_schema};
+use crate::workflow::Key;
 use crate::workflow::yaml::{self, Map, Node};
+
+pub const KEYS: &[Key] = &[
+    Key::served("title-prefix", "what each title starts with"),
+    Key::served("labels", "the labels that each gets"),
+];
 
 /// The workflow's part.
 #[derive(Clone)]

@@ -2,16 +2,21 @@
 //! carries out after the run. `kinds` has what differs from one kind of output to the next.
 
 #![forbid(unsafe_code)]
+#![allow(dead_code)]
 
 mod allowed;
 mod clean;
 mod export;
 mod heading;
+mod keys;
 mod kinds;
 mod patch;
 mod plan;
 mod proposal;
+mod reading;
+mod repos;
 mod rules;
+mod target;
 #[cfg(test)]
 mod tests;
 mod tools;
@@ -19,6 +24,8 @@ mod writer;
 
 pub use allowed::Allowed;
 pub use export::Export;
+#[allow(unused_imports)]
+pub use keys::sections;
 pub use plan::{Plan, Step};
 pub use tools::begin;
-pub use writer::{Applied, Writer};
+pub use writer::{Applied, Writers};

@@ -9,7 +9,7 @@ use super::allowed::Allowed;
 use super::kinds::Post;
 use super::proposal::{Proposal, Stamp};
 use super::rules::Rules;
-use super::writer::{Applied, Writer};
+use super::writer::{Applied, Place, Writers};
 use crate::workflow::{Settings, Unserved, Workflow};
 
 /// Each proposal, or why it is refused.
@@ -19,6 +19,8 @@ pub struct Plan(pub Vec<Result<Step>>);
 pub struct Step {
     stamp: Stamp,
     post: Box<dyn Post>,
+    place: Place,
+    pub is_staged: bool,
 }
 
 impl Plan {
@@ -26,22 +28,59 @@ impl Plan {
         let workflow = Workflow::parse("the recorded workflow", &export.workflow)?;
         let settings = Settings::load(&workflow, false)?;
         let allowed = Allowed::read(&settings, &mut Unserved::default())?;
-        let rules = Rules::new(&settings, &allowed, Vec::new())?;
-        let mut counts = HashMap::new();
-        let step = |Proposal { stamp, kind, content }| {
+        let mut secrets = Vec::new();
+        let tokens = allowed.open.iter().map(|open| open.kind);
+        let tokens: HashMap<_, _> =
+            tokens.map(|kind| (kind.key, token(&settings, kind.key, &mut secrets))).collect();
+        let rules = Rules::new(&settings, &allowed, secrets)?;
+        let (own, mut counts) = (settings.repository.as_ref(), HashMap::new());
+        let step = |Proposal { stamp, kind, repo, content }| {
             let open = allowed.get(&kind)?;
             let count = counts.entry(kind).or_insert(0);
             open.check_count(std::mem::replace(count, *count + 1))?;
-            Ok(Step { stamp, post: open.output.check(content, &rules)? })
+            let rules = rules.of_proposal(open.repos.choose(repo.as_ref(), own)?, own);
+            let post = open.output.check(content, &rules)?;
+            let place = Place { repo: rules.other_repo, token: tokens[open.kind.key].clone() };
+            Ok(Step { stamp, post, place, is_staged: open.is_staged })
         };
         Ok(Self(export.proposals.into_iter().map(step).collect()))
     }
 }
 
+/// The workflow's `github-token` for a kind. A fault in it matters only once something is sent.
+fn token(
+    settings: &Settings,
+    key: &str,
+    secrets: &mut Vec<String>,
+) -> Option<Result<String, String>> {
+    let token = settings.read(|root| {
+        let all = root.require("safe-outputs").and_then(|all| all.map()).ok();
+        let own = all.and_then(|all| all.get(key)?.map().ok());
+        let node = [own, all].into_iter().flatten().find_map(|map| map.get("github-token"));
+        node.map(|node| settings.reveal(node, secrets)).transpose()
+    });
+    token.map_err(|error| format!("{error:#}")).transpose()
+}
+
 impl Step {
+    /// Lets each step take in the later ones that are sent with it.
+    pub fn join(steps: Vec<Self>) -> Vec<Self> {
+        let mut joined: Vec<Self> = Vec::new();
+        for step in steps {
+            let mut alike = joined
+                .iter_mut()
+                .filter(|it| it.place == step.place && it.is_staged == step.is_staged);
+            if !alike.any(|earlier| earlier.post.absorb(&*step.post)) {
+                joined.push(step);
+            }
+        }
+        joined
+    }
+
     /// One line.
     pub fn summary(&self) -> String {
-        self.post.summary()
+        let elsewhere = self.place.repo.as_ref().map(|repo| format!(" in {repo}"));
+        self.post.summary() + &elsewhere.unwrap_or_default()
     }
 
     /// The lines that show what would be posted.
@@ -49,7 +88,15 @@ impl Step {
         self.post.details()
     }
 
-    pub fn apply(&self, writer: &mut Writer) -> Result<Applied> {
-        self.post.send(writer, &self.stamp)
+    pub fn apply(&self, writers: &mut Writers) -> Result<Applied> {
+        if self.is_staged {
+            return Ok(Applied::Staged);
+        }
+        self.post.send(writers.at(&self.place)?, &self.stamp)
+    }
+
+    /// Fails if [`Self::apply`] would find no repository or no token.
+    pub fn prepare(&self, writers: &mut Writers) -> Result<()> {
+        if self.is_staged { Ok(()) } else { writers.at(&self.place).map(drop) }
     }
 }

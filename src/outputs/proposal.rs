@@ -8,6 +8,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::values::RepoName;
+
 /// How far the proposing machine's clock may be ahead of GitHub's, in seconds.
 const CLOCK_SKEW: i64 = 24 * 3600;
 
@@ -17,6 +19,9 @@ pub struct Proposal {
     pub stamp: Stamp,
     /// The name of the tool that it was made with.
     pub kind: String,
+    /// The repository that the agent chose, if it did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repo: Option<RepoName>,
     #[serde(flatten)]
     pub content: Content,
 }

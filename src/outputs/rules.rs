@@ -11,6 +11,7 @@ use super::allowed::Allowed;
 use super::clean::Cleaner;
 use crate::github::is_ref_name;
 use crate::input;
+use crate::values::RepoName;
 use crate::workflow::{Settings, Unserved};
 
 /// GitHub takes 65,536, and the marker needs a few.
@@ -22,6 +23,10 @@ const MAX_EVENT_BYTES: usize = 25 << 20;
 #[derive(Clone)]
 pub struct Rules {
     cleaner: Arc<Cleaner>,
+    /// The event that the workflow runs for, or null.
+    pub event: Arc<Value>,
+    /// Where the proposal in hand goes, if not to the workflow's own repository.
+    pub other_repo: Option<RepoName>,
     /// The number of the issue or pull request that the workflow runs for.
     pub triggering: Option<u64>,
     /// The base and the head of that pull request.
@@ -57,7 +62,23 @@ impl Rules {
                 let branch = event["pull_request"][side]["ref"].as_str().map(str::to_owned);
                 branch.or(std::env::var(name).ok()).filter(|branch| is_ref_name(branch))
             });
-        Ok(Self { cleaner: Arc::new(cleaner), triggering, branches })
+        Ok(Self {
+            cleaner: Arc::new(cleaner),
+            event: Arc::new(event),
+            other_repo: None,
+            triggering,
+            branches,
+        })
+    }
+
+    /// The rules for one proposal, which goes to `repo`.
+    pub fn of_proposal(&self, repo: Option<RepoName>, own: Option<&RepoName>) -> Self {
+        Self { other_repo: repo.filter(|repo| Some(repo) != own), ..self.clone() }
+    }
+
+    /// A cleaned body as it is posted: with the footer, if this kind of output has one.
+    pub fn with_footer(&self, body: &str) -> Result<String> {
+        Ok(body.to_owned())
     }
 
     /// Cleans Markdown, and refuses what cleaning cannot make safe.

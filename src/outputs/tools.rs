@@ -17,7 +17,7 @@ use super::rules::Rules;
 use crate::event::{Event, Recorder};
 use crate::gateway::toolbox::Toolbox;
 use crate::store::{Proposals, State, TempFolder};
-use crate::values::RunId;
+use crate::values::{RepoName, RunId};
 use crate::workflow::{Settings, Unserved};
 
 const WITHDRAW: &str = "withdraw_proposal";
@@ -31,6 +31,7 @@ pub struct Tools {
 struct Inbox {
     allowed: Allowed,
     rules: Rules,
+    repository: Option<RepoName>,
     stored: Proposals,
     recorder: Recorder,
 }
@@ -59,7 +60,8 @@ pub fn begin(
     let start = Start { state, workspace, workflow_file };
     allowed.open.iter_mut().try_for_each(|open| open.output.begin(&start, &rules))?;
     let offered = allowed.open.iter().map(describe).chain([describe_withdrawal()]).collect();
-    let inbox = Arc::new(Mutex::new(Inbox { allowed, rules, stored, recorder }));
+    let repository = settings.repository.clone();
+    let inbox = Arc::new(Mutex::new(Inbox { allowed, rules, repository, stored, recorder }));
     Ok(Some(Tools { offered, inbox }))
 }
 
@@ -108,9 +110,13 @@ impl Inbox {
             format!("{}; to correct a proposal, give its number as `replaces`", open.is_reached())
         };
         ensure!(replaces.is_some() || self.stored.count(tool)? < open.max, is_reached());
+        let own = self.repository.as_ref();
+        let repo: Option<String> = read_arguments(arguments.remove("repo").into())?;
+        let repo = repo.map(|repo| open.repos.parse(&repo, own)).transpose()?;
+        let rules = self.rules.of_proposal(open.repos.choose(repo.as_ref(), own)?, own);
         let Proposed { content, was_cleaned, note } =
-            open.output.propose(arguments.into(), &self.rules)?;
-        let proposal = Proposal { stamp: Stamp::new()?, kind: tool.to_owned(), content };
+            open.output.propose(arguments.into(), &rules)?;
+        let proposal = Proposal { stamp: Stamp::new()?, kind: tool.to_owned(), repo, content };
         let mut answer = match replaces {
             Some(number) => {
                 self.stored.replace(number, tool, &proposal)?;
@@ -153,6 +159,10 @@ fn describe(open: &Open) -> Tool {
     let purpose = "The number of an earlier proposal of this tool, which this one replaces";
     schema["properties"]["replaces"] =
         json!({"type": "integer", "minimum": 1, "description": purpose});
+    if let Some(choices) = open.repos.choices() {
+        let purpose = format!("Another repository to write to, as owner/name: {choices}");
+        schema["properties"]["repo"] = json!({"type": "string", "description": purpose});
+    }
     Tool::new(open.kind.tool, description, rmcp::model::object(schema))
 }
 

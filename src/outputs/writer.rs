@@ -3,49 +3,183 @@
 //! GitHub has no way to make a write happen once. So each post starts with a marker, and before
 //! posting, the writer looks for that among what is there.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
-use serde_json::Value;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use url::Url;
 
-use crate::github::{Client, Error, Paced, Request};
+use crate::github::{Client, Error, Paced, Request, Server, Token};
 use crate::values::RepoName;
 
+/// Hands out a writer for each place. They share one pace, since GitHub's limits are shared too.
+pub struct Writers {
+    api_url: Option<Url>,
+    /// The workflow's own repository.
+    own: Option<String>,
+    /// The client with the job's own token, once it has been needed.
+    job: Option<Client>,
+    writer: Option<Writer>,
+}
+
+/// Where a write goes, and as whom.
+#[derive(Clone, Default, PartialEq)]
+pub struct Place {
+    /// `None` is the workflow's own repository.
+    pub repo: Option<RepoName>,
+    /// The workflow's `github-token`, or why it cannot be had. `None` is the job's own token.
+    pub token: Option<Result<String, String>>,
+}
+
+/// Writes to one repository with one token.
 pub struct Writer {
     pub(super) github: Paced,
     pub(super) repo: RepoName,
 }
 
-pub struct Applied {
+/// What became of a proposal. Each text but that of `Skipped` is a URL.
+#[derive(Debug, PartialEq)]
+pub enum Applied {
+    /// Something new is on GitHub.
+    Posted(String),
+    /// An earlier `apply` had posted it.
+    AlreadyPosted(String),
+    /// Something that was there is changed.
+    Changed(String),
+    /// It was as the proposal asks already.
+    AlreadySo(String),
+    /// Nothing was written, for this reason, which is no failure.
+    Skipped(String),
+    /// The workflow asks for a preview only.
+    Staged,
+}
+
+pub struct Posted {
     pub item: Item,
     /// False if an earlier `apply` had posted it.
     pub is_new: bool,
 }
 
-/// A comment, an issue or a pull request on GitHub.
+/// A comment, a review, an issue or a pull request on GitHub.
 #[derive(Deserialize)]
 pub struct Item {
     pub html_url: String,
-    pub(super) number: Option<u64>,
-    pub(super) labels: Option<Vec<Value>>,
-    body: Option<String>,
     #[serde(default)]
-    user: Value,
+    pub id: u64,
     #[serde(default)]
-    author_association: Value,
+    pub node_id: String,
+    pub number: Option<u64>,
+    #[serde(default)]
+    pub title: String,
+    #[serde(default)]
+    pub state: String,
+    pub labels: Option<Vec<Value>>,
+    pub body: Option<String>,
+    #[serde(default)]
+    pub user: Value,
+    #[serde(default)]
+    pub author_association: Value,
+    /// Present if what was read as an issue is a pull request.
+    pub pull_request: Option<Value>,
+    /// The other members.
+    #[serde(flatten)]
+    pub rest: Value,
+}
+
+impl Writers {
+    /// Nothing is needed until a writer is, so a run that is all staged needs no token.
+    pub fn new(api_url: Option<&Url>) -> Self {
+        let own = std::env::var("GITHUB_REPOSITORY").ok();
+        Self { api_url: api_url.cloned(), own, job: None, writer: None }
+    }
+
+    /// Writers for `acme/app` on a mock, with `token` in the place of the job's own.
+    #[cfg(test)]
+    pub fn example(api_url: &str, token: &str) -> Self {
+        let api: Url = api_url.parse().unwrap();
+        let client = Client::with_token(api.clone(), Some(token.into())).unwrap();
+        Self { api_url: Some(api), own: Some("acme/app".into()), job: Some(client), writer: None }
+    }
+
+    pub(super) fn at(&mut self, place: &Place) -> Result<&mut Writer> {
+        let repo = match (&place.repo, &self.own) {
+            (Some(repo), _) => repo.clone(),
+            (None, own) => {
+                let own =
+                    own.as_ref().context("set GITHUB_REPOSITORY to the owner/name to write to")?;
+                own.parse().map_err(|message| anyhow!("GITHUB_REPOSITORY: {message}"))?
+            }
+        };
+        let client = match &place.token {
+            Some(token) => {
+                let token =
+                    token.as_deref().map_err(|why| anyhow!("`github-token`: {why}"))?.trim();
+                ensure!(
+                    !token.is_empty(),
+                    "the workflow's `github-token` is empty; set its secret"
+                );
+                Client::with_token(Server::new(self.api_url.as_ref()).api()?, Some(token.into()))?
+            }
+            None => match &mut self.job {
+                Some(client) => client.clone(),
+                job => job.insert(Client::new(self.api_url.as_ref(), Token::Job)?).clone(),
+            },
+        };
+        ensure!(client.token().is_some(), "set GITHUB_TOKEN to a token that may write to {repo}");
+        let github = match self.writer.take() {
+            Some(Writer { mut github, .. }) => {
+                github.client = client;
+                github
+            }
+            None => Paced::new(client)?,
+        };
+        Ok(self.writer.insert(Writer { github, repo }))
+    }
+}
+
+impl From<Posted> for Applied {
+    fn from(Posted { item, is_new }: Posted) -> Self {
+        if is_new { Self::Posted(item.html_url) } else { Self::AlreadyPosted(item.html_url) }
+    }
 }
 
 impl Writer {
-    pub fn new(client: Client, repo: RepoName) -> Result<Self> {
-        ensure!(client.token().is_some(), "set GITHUB_TOKEN to a token that may write to {repo}");
-        Ok(Self { github: Paced::new(client)?, repo })
-    }
-
     pub(super) fn get(&self, path: &str) -> Request {
         Request::get(&self.repo, path)
     }
 
     pub(super) fn post(&self, path: &str, content: Value) -> Request {
         Request::post(&self.repo, path, content)
+    }
+
+    pub(super) fn patch(&self, path: &str, content: Value) -> Request {
+        Request::patch(&self.repo, path, content)
+    }
+
+    pub(super) fn put(&self, path: &str, content: Value) -> Request {
+        Request::put(&self.repo, path, content)
+    }
+
+    pub(super) fn delete(&self, path: &str) -> Request {
+        Request::delete(&self.repo, path)
+    }
+
+    /// An answer without a body reads as null.
+    pub(super) fn send<T: DeserializeOwned>(&mut self, request: &Request) -> Result<T> {
+        Ok(self.github.send(request)?.value)
+    }
+
+    /// Returns the answer's `data`. An ID in `variables` can name a node of any repository that
+    /// the token reaches, so the caller must know where it leads.
+    pub(super) fn graphql(&mut self, query: &'static str, variables: Value) -> Result<Value> {
+        Ok(self.send::<Value>(&Request::graphql(query, variables))?["data"].take())
+    }
+
+    /// Hides the comment with this node ID. `reason` is one of GitHub's, such as `outdated`.
+    pub(super) fn minimize(&mut self, node_id: &str, reason: &str) -> Result<()> {
+        let mutation = "mutation($id: ID!, $classifier: ReportedContentClassifiers!) {             minimizeComment(input: {subjectId: $id, classifier: $classifier}) {             minimizedComment { isMinimized } } }";
+        let variables = json!({"id": node_id, "classifier": reason.to_ascii_uppercase()});
+        self.graphql(mutation, variables).map(drop)
     }
 
     /// Sends the request that `prepare` makes, unless `list` already has an item with this `body`,
@@ -55,9 +189,9 @@ impl Writer {
         list: &Request,
         body: &str,
         prepare: impl FnOnce(&mut Self) -> Result<Request>,
-    ) -> Result<Applied> {
+    ) -> Result<Posted> {
         if let Some(item) = self.github.find(list, |item: &Item| item.is_ours(body))? {
-            return Ok(Applied { item, is_new: false });
+            return Ok(Posted { item, is_new: false });
         }
         let request = prepare(self)?;
         let item = match self.github.send(&request) {
@@ -68,18 +202,19 @@ impl Writer {
             }
             Err(error) => return Err(error),
         };
-        Ok(Applied { item, is_new: true })
+        Ok(Posted { item, is_new: true })
     }
 }
 
 impl Item {
     pub(super) fn has_labels(&self, labels: &[String]) -> bool {
-        labels.iter().all(|label| self.labels.iter().flatten().any(|has| has["name"] == *label))
+        let names = || self.labels.iter().flatten().filter_map(|label| label["name"].as_str());
+        labels.iter().all(|label| names().any(|name| name.to_lowercase() == label.to_lowercase()))
     }
 
     /// Our post may have been edited since, so the marker alone can be enough. But a stranger can
     /// read a marker in a public export and post it first, so it counts only from an insider.
-    fn is_ours(&self, ours: &str) -> bool {
+    pub(super) fn is_ours(&self, ours: &str) -> bool {
         let (body, marker) = (self.body.as_deref().unwrap_or_default(), ours.lines().next());
         let is_insider = self.user["type"] == "Bot"
             || ["OWNER", "MEMBER", "COLLABORATOR"]

@@ -85,7 +85,7 @@ pub fn run(run: &Run, options: Options, workflow_file: &Path, upstreams: &Upstre
     let (written, mut unserved) = (Settings::load(workflow, false)?, Unserved::default());
     let policy = written.primary(&mut unserved)?;
     policy.warn();
-    crate::outputs::Allowed::read(&written, &mut unserved)?.warn();
+    crate::outputs::Allowed::read(&written, &mut unserved)?;
     unserved.lines().for_each(|line| tracing::warn!("{line}"));
     let providers = providers(upstreams)?;
     let wires: Vec<_> = providers.iter().map(|provider| provider.likely_wire(None)).collect();

@@ -45,7 +45,6 @@ impl Args {
         {
             tracing::warn!("{unfit:#}");
         }
-        outputs.warn();
         let mark = workflow
             .entries
             .iter()

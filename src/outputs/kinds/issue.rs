@@ -4,18 +4,27 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::{Kind, Output, Post, Proposed, quoted};
-use crate::outputs::heading::{Heading, Text};
+use crate::outputs::heading::{self, Heading, Text};
+use crate::outputs::keys;
 use crate::outputs::proposal::{Content, Stamp};
 use crate::outputs::rules::Rules;
 use crate::outputs::writer::{Applied, Writer};
+use crate::workflow::Section;
 
 pub const KIND: Kind = Kind {
     key: "create-issue",
     tool: "create_issue",
     plural: "issues",
-    settings: &["title-prefix", "labels"],
+    about: "the agent may propose new issues",
+    sections: &[&SECTION],
+    max: 1,
     uses_event: false,
-    read: |own, _| Ok(Box::new(Settings(Heading::read(own)?))),
+    read: |reading| Ok(Some(Box::new(Settings(Heading::read(reading.own)?)))),
+};
+
+static SECTION: Section = Section {
+    path: "safe-outputs.create-issue",
+    keys: &[keys::COMMON, keys::REPOS, heading::KEYS],
 };
 
 struct Settings(Heading);
@@ -61,6 +70,6 @@ impl Post for Issue {
             let url = &applied.item.html_url;
             tracing::warn!("{url} lacks a label; GitHub drops them without write access");
         }
-        Ok(applied)
+        Ok(applied.into())
     }
 }

@@ -7,16 +7,18 @@ mod comment;
 mod issue;
 mod pull_request;
 
+use std::any::Any;
 use std::path::Path;
 
 use anyhow::Result;
 use serde_json::Value;
 
 use super::proposal::{Content, Stamp};
+use super::reading::Reading;
 use super::rules::Rules;
 use super::writer::{Applied, Writer};
 use crate::store::State;
-use crate::workflow::yaml::{self, Map};
+use crate::workflow::{Section, yaml};
 
 pub static ALL: &[Kind] = &[comment::KIND, issue::KIND, pull_request::KIND];
 
@@ -27,12 +29,16 @@ pub struct Kind {
     pub tool: &'static str,
     /// What `check` calls its writes.
     pub plural: &'static str,
-    /// The keys whose values it uses, which therefore cannot be Actions expressions.
-    pub settings: &'static [&'static str],
+    /// What its key does, for the manual.
+    pub about: &'static str,
+    /// The keys of its own map, and then those of each map inside that.
+    pub sections: &'static [&'static Section],
+    /// Its `max`, if the workflow gives none.
+    pub max: usize,
     /// Whether it needs [`Rules::triggering`].
     pub uses_event: bool,
-    /// Reads its own settings. `all` is the whole of `safe-outputs`.
-    pub read: fn(own: Map, all: Map) -> yaml::Result<Box<dyn Output>>,
+    /// Reads its own settings. `None` if one of them closes it, which it must then have listed.
+    pub read: fn(&mut Reading) -> yaml::Result<Option<Box<dyn Output>>>,
 }
 
 /// A kind, with the settings that a workflow gave it.
@@ -53,14 +59,20 @@ pub trait Output: Send {
 }
 
 /// A proposal that has passed every check that needs no network.
-pub trait Post {
-    /// One line.
+pub trait Post: Any {
+    /// One line, which can follow "Would post".
     fn summary(&self) -> String;
 
     /// The lines that show what would be posted.
     fn details(&self) -> Vec<String>;
 
-    /// Posts it, unless GitHub has it already.
+    /// Takes in a later proposal for the same repository, so that both are sent as one. Returns
+    /// whether it did.
+    fn absorb(&mut self, _later: &dyn Any) -> bool {
+        false
+    }
+
+    /// Posts it, unless GitHub has it already. The writer has the right repository and token.
     fn send(&self, writer: &mut Writer, stamp: &Stamp) -> Result<Applied>;
 }
 

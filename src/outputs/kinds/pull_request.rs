@@ -7,13 +7,15 @@ use serde_json::{Value, json};
 
 use super::{Kind, Output, Post, Proposed, Start, quoted};
 use crate::github::{Comparison, Error, Repository, is_ref_name};
-use crate::outputs::heading::{Heading, Text};
+use crate::outputs::heading::{self, Heading, Text};
+use crate::outputs::keys;
 use crate::outputs::patch::{Patch, PatchLimits, Remote, Workspace};
 use crate::outputs::proposal::{Content, Stamp};
+use crate::outputs::reading::Reading;
 use crate::outputs::rules::Rules;
 use crate::outputs::writer::{Applied, Writer};
 use crate::store::TempFolder;
-use crate::workflow::yaml::{self, Map};
+use crate::workflow::{Key, Section, yaml};
 
 const DEFAULT_PATCH_BYTES: usize = 1 << 20;
 
@@ -21,9 +23,24 @@ pub const KIND: Kind = Kind {
     key: "create-pull-request",
     tool: "create_pull_request",
     plural: "pull requests",
-    settings: &["title-prefix", "labels", "base-branch"],
+    about: "the agent may propose pull requests with the changes in its workspace",
+    sections: &[&SECTION],
+    max: 1,
     uses_event: false,
     read,
+};
+
+static SECTION: Section = Section {
+    path: "safe-outputs.create-pull-request",
+    keys: &[
+        keys::COMMON,
+        heading::KEYS,
+        &[
+            Key::served("base-branch", "the branch that it is against"),
+            Key::served("max-patch-size", "the largest patch, in KiB"),
+            Key::served("max-patch-files", "the most files in a patch"),
+        ],
+    ],
 };
 
 struct Settings {
@@ -52,18 +69,19 @@ struct PullRequest {
     rules: Rules,
 }
 
-fn read(own: Map, all: Map) -> yaml::Result<Box<dyn Output>> {
+fn read(reading: &mut Reading) -> yaml::Result<Option<Box<dyn Output>>> {
+    let (own, all) = (reading.own, reading.all);
     let limit = |key| -> yaml::Result<_> {
         own.get(key).or(all.get(key)).map(|node| Ok(node.number(1 << 20)? as usize)).transpose()
     };
     let bytes = limit("max-patch-size")?.map_or(DEFAULT_PATCH_BYTES, |kibibytes| kibibytes << 10);
     let files = limit("max-patch-files")?;
-    Ok(Box::new(Settings {
+    Ok(Some(Box::new(Settings {
         heading: Heading::read(own)?,
         base_branch: own.read("base-branch", |node| Ok(node.text()?.to_owned()))?,
         limits: PatchLimits { bytes, files },
         workspace: None,
-    }))
+    })))
 }
 
 impl Settings {
@@ -157,7 +175,7 @@ impl Post for PullRequest {
             let sent = writer.github.send::<IgnoredAny>(&request);
             sent.with_context(|| format!("{} is open, but has no labels", item.html_url))?;
         }
-        Ok(applied)
+        Ok(applied.into())
     }
 }
 
