@@ -9,6 +9,7 @@ pub const COMMON: &[Key] = &[
     Key::served("staged", "`apply` shows these writes, and makes none of them"),
     Key::served("github-token", "the token for these writes, which only `apply` reads"),
     Key::ignored("github-app", NO_APP),
+    Key::closes("authorization", "Pinhole does not check who started the run"),
     Key::unrelated("samples", "they are for gh-aw's own tests"),
 ];
 

@@ -10,6 +10,8 @@ mod export;
 mod heading;
 mod keys;
 mod kinds;
+mod marks;
+mod older;
 mod patch;
 mod plan;
 mod proposal;

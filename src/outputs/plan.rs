@@ -34,7 +34,9 @@ impl Plan {
             tokens.map(|kind| (kind.key, token(&settings, kind.key, &mut secrets))).collect();
         let rules = Rules::new(&settings, &allowed, secrets)?;
         let (own, mut counts) = (settings.repository.as_ref(), HashMap::new());
-        let step = |Proposal { stamp, kind, repo, content }| {
+        let run = Stamp::of_run(&export.run.to_string(), &export.proposals);
+        let step = |Proposal { mut stamp, kind, repo, content }| {
+            stamp.run = run.run.clone();
             let open = allowed.get(&kind)?;
             let count = counts.entry(kind).or_insert(0);
             open.check_count(std::mem::replace(count, *count + 1))?;

@@ -1,13 +1,16 @@
 //! What an agent proposed, as it is stored and exported.
 
 use std::fmt;
+use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use sha2::{Digest, Sha256};
 
+use super::writer::Item;
 use crate::values::RepoName;
 
 /// How far the proposing machine's clock may be ahead of GitHub's, in seconds.
@@ -33,6 +36,9 @@ pub struct Stamp {
     pub id: Id,
     /// Seconds since the epoch.
     proposed_at: i64,
+    /// The IDs of all of the run's proposals, which only `apply` knows.
+    #[serde(skip)]
+    pub run: Arc<[String]>,
 }
 
 /// The members of a proposal that only its kind knows.
@@ -48,7 +54,26 @@ pub struct Id(String);
 impl Stamp {
     pub fn new() -> Result<Self> {
         let id = Id(format!("{:016x}", getrandom::u64()?));
-        Ok(Self { id, proposed_at: Timestamp::now().as_second() })
+        Ok(Self { id, proposed_at: Timestamp::now().as_second(), run: Arc::default() })
+    }
+
+    /// For what `apply` posts of its own accord. Each `apply` of a run makes the same one.
+    pub fn of_run(run: &str, proposals: &[Proposal]) -> Self {
+        let ids: Arc<[_]> = proposals.iter().map(|it| it.stamp.id.to_string()).collect();
+        let proposed_at = proposals.first().map_or(CLOCK_SKEW, |it| it.stamp.proposed_at);
+        Self { id: Id::of(&format!("{run} {}", ids.join(" "))), proposed_at, run: ids }
+    }
+
+    /// For one more post that goes with this one.
+    pub fn derive(&self, purpose: &str) -> Self {
+        let id = Id::of(&format!("{} {purpose}", self.id));
+        Self { id, proposed_at: self.proposed_at, run: Arc::clone(&self.run) }
+    }
+
+    /// Whether the item is a proposal of this run.
+    pub fn is_of_run(&self, item: &Item) -> bool {
+        let id = item.body.as_deref().and_then(|body| body.strip_prefix("<!-- pinhole:"));
+        id.is_some_and(|id| self.run.iter().any(|own| id.starts_with(own)))
     }
 
     /// Puts a marker, which is a hidden comment with the ID, on a line above `body`. At the top, no
@@ -83,6 +108,12 @@ impl Content {
 pub fn read_arguments<T: DeserializeOwned>(arguments: Value) -> Result<T> {
     serde_json::from_value(arguments)
         .map_err(|error| anyhow!("bad arguments: {:.200}", error.to_string()))
+}
+
+impl Id {
+    fn of(text: &str) -> Self {
+        Self(Sha256::digest(text)[..8].iter().map(|byte| format!("{byte:02x}")).collect())
+    }
 }
 
 impl TryFrom<String> for Id {

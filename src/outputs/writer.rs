@@ -35,6 +35,8 @@ pub struct Place {
 pub struct Writer {
     pub(super) github: Paced,
     pub(super) repo: RepoName,
+    /// The token's account, once it has been needed.
+    pub(super) login: Option<String>,
 }
 
 /// What became of a proposal. Each text but that of `Skipped` is a URL.
@@ -133,7 +135,7 @@ impl Writers {
             }
             None => Paced::new(client)?,
         };
-        Ok(self.writer.insert(Writer { github, repo }))
+        Ok(self.writer.insert(Writer { github, repo, login: None }))
     }
 }
 
@@ -177,7 +179,11 @@ impl Writer {
 
     /// Hides the comment with this node ID. `reason` is one of GitHub's, such as `outdated`.
     pub(super) fn minimize(&mut self, node_id: &str, reason: &str) -> Result<()> {
-        let mutation = "mutation($id: ID!, $classifier: ReportedContentClassifiers!) {             minimizeComment(input: {subjectId: $id, classifier: $classifier}) {             minimizedComment { isMinimized } } }";
+        let mutation = "mutation($id: ID!, $classifier: ReportedContentClassifiers!) {
+            minimizeComment(input: {subjectId: $id, classifier: $classifier}) {
+                minimizedComment { isMinimized }
+            }
+        }";
         let variables = json!({"id": node_id, "classifier": reason.to_ascii_uppercase()});
         self.graphql(mutation, variables).map(drop)
     }

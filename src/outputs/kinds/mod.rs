@@ -56,6 +56,11 @@ pub trait Output: Send {
 
     /// Checks a stored proposal again, in full: `apply` does not trust the machine that stored it.
     fn check(&self, content: Content, rules: &Rules) -> Result<Box<dyn Post>>;
+
+    /// What each `apply` does after the proposals, even if there are none.
+    fn chore(&self) -> Option<Box<dyn Post>> {
+        None
+    }
 }
 
 /// A proposal that has passed every check that needs no network.

@@ -7,6 +7,7 @@ mod extra;
 mod history;
 mod issues;
 mod routes;
+pub mod viewer;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
