@@ -10,9 +10,10 @@ use url::Url;
 
 use crate::catalog::Catalog;
 use crate::launch::Upstreams;
+use crate::primary;
 use crate::store::{Ledger, Snapshots, Sources, Staging, State};
 use crate::values::{RepoName, RunId};
-use crate::workflow::Workflow;
+use crate::workflow::{Settings, Workflow};
 
 const SOURCE_VARIABLE: &str = "PINHOLE_SOURCE";
 const SOURCE_FORM: &str = "expected owner/name=PATH_OR_URL";
@@ -44,6 +45,9 @@ pub struct Common {
     /// The base URL of GitHub's REST API
     #[arg(long, global = true, value_name = "URL", env = "PINHOLE_GITHUB_URL", value_parser = http_url)]
     pub github_url: Option<Url>,
+    /// gh-aw's list of the domains behind names such as `python` [default: fetched once from GitHub]
+    #[arg(long, global = true, value_name = "FILE", env = "PINHOLE_ECOSYSTEMS")]
+    pub ecosystems: Option<PathBuf>,
     /// The run whose budgets apply [default: the Actions run and attempt; else `default`, a new
     /// one for `run` and `sweep`, or the latest for `report`, `audit` and `replay`]
     #[arg(long, global = true, value_name = "ID", env = "PINHOLE_RUN")]
@@ -112,6 +116,17 @@ impl Common {
     pub fn workflow(&self) -> Result<Workflow> {
         let workflow = self.any_workflow()?;
         workflow.require_enclaves().map(|()| workflow)
+    }
+
+    /// What the workflow and its imports say about the primary agent.
+    pub fn settings(&self, workflow: &Workflow, has_defaults: bool) -> Result<Settings> {
+        let sources = primary::Sources {
+            workflow,
+            ecosystems: self.ecosystems.as_deref(),
+            github_url: self.github_url.as_ref(),
+            state: self.state.as_deref(),
+        };
+        Settings::load(workflow, self.workflow_file()?, &sources, has_defaults)
     }
 
     /// Loads the workflow as often as it is called, and remembers in between what GitHub has said.

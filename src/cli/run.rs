@@ -55,9 +55,11 @@ impl Args {
             workflow.service.is_none(),
             "no agent may run beside a `service`; use `serve --http`"
         );
+        let settings = common.settings(&workflow, false)?;
         let run = metered.begin(common, workflow, common.run_or_fresh()?)?;
         run.workflow.bound(freeze).into_iter().for_each(Bound::announce);
-        let status = primary::run(&run, options, common.workflow_file()?, &common.upstreams());
+        let status =
+            primary::run(&run, &settings, options, common.workflow_file()?, &common.upstreams());
         run.broker.flush();
         Ok(status?.into())
     }

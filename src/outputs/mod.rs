@@ -31,3 +31,9 @@ pub use keys::sections;
 pub use plan::{Plan, Step};
 pub use tools::begin;
 pub use writer::{Applied, Writers};
+
+/// A stranger's Markdown without mentions, links and hidden text, for a prompt.
+pub fn defuse(text: &str) -> String {
+    let cleaned = clean::Cleaner::new(|_| false, &[]).markdown(text);
+    cleaned.unwrap_or_else(|| "(This text is too tangled to show.)".into())
+}

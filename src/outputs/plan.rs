@@ -10,7 +10,7 @@ use super::kinds::Post;
 use super::proposal::{Proposal, Stamp};
 use super::rules::Rules;
 use super::writer::{Applied, Place, Writers};
-use crate::workflow::{Settings, Unserved, Workflow};
+use crate::workflow::{Settings, Unserved};
 
 /// Each proposal, or why it is refused.
 pub struct Plan(pub Vec<Result<Step>>);
@@ -25,8 +25,7 @@ pub struct Step {
 
 impl Plan {
     pub fn new(export: Export) -> Result<Self> {
-        let workflow = Workflow::parse("the recorded workflow", &export.workflow)?;
-        let settings = Settings::load(&workflow, false)?;
+        let settings = export.settings()?;
         let allowed = Allowed::read(&settings, &mut Unserved::default())?;
         let mut secrets = Vec::new();
         let tokens = allowed.open.iter().map(|open| open.kind);

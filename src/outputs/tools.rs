@@ -50,7 +50,7 @@ pub fn begin(
     let mut allowed = Allowed::read(settings, &mut Unserved::default())?;
     let rules = Rules::new(settings, &allowed, secrets)?;
     let stored = Proposals::open(state, run)?;
-    stored.begin(&settings.text)?;
+    stored.begin(&settings.text, &settings.record)?;
     if let Err(fault) = TempFolder::remove_abandoned(state) {
         tracing::warn!("{fault:#}");
     }

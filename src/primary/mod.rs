@@ -23,6 +23,7 @@ mod relays;
 mod resolver;
 mod search_path;
 mod session;
+mod sources;
 mod terminal;
 mod toolchains;
 mod tools;
@@ -38,6 +39,7 @@ use axum::http::{StatusCode, Uri};
 use nix::unistd::{getegid, geteuid};
 
 pub use self::search_path::leave_workspace;
+pub use self::sources::Sources;
 
 use self::environment::{Variables, variable};
 use self::freeze::Freezer;
@@ -56,7 +58,7 @@ use crate::gateway::{self, mcp};
 use crate::launch::Upstreams;
 use crate::shim;
 use crate::shim::cgroup::{AgentCgroup, AgentLimits};
-use crate::store::State;
+use crate::store::{Proposals, State};
 use crate::values::Profile;
 use crate::workflow::{Settings, Unserved};
 
@@ -80,17 +82,23 @@ pub struct Options {
 }
 
 /// Runs the agent's command to its end, and returns its exit status.
-pub fn run(run: &Run, options: Options, workflow_file: &Path, upstreams: &Upstreams) -> Result<u8> {
+pub fn run(
+    run: &Run,
+    written: &Settings,
+    options: Options,
+    workflow_file: &Path,
+    upstreams: &Upstreams,
+) -> Result<u8> {
     let (workflow, state) = (&run.workflow, &run.broker.state);
-    let (written, mut unserved) = (Settings::load(workflow, false)?, Unserved::default());
+    let mut unserved = Unserved::default();
     let policy = written.primary(&mut unserved)?;
-    policy.warn();
-    crate::outputs::Allowed::read(&written, &mut unserved)?;
+    crate::outputs::Allowed::read(written, &mut unserved)?;
     unserved.lines().for_each(|line| tracing::warn!("{line}"));
     let providers = providers(upstreams)?;
     let wires: Vec<_> = providers.iter().map(|provider| provider.likely_wire(None)).collect();
     let token = format!("{:016x}{:016x}", getrandom::u64()?, getrandom::u64()?);
     let mut view = view(run, &options, workflow_file)?;
+    written.imported.iter().for_each(|file| view.protect(file));
     let settings = settings(&mut view, &options.env);
     let variables =
         environment::variables(settings, &token, &wires, &policy.network, &options.env)?;
@@ -123,7 +131,7 @@ pub fn run(run: &Run, options: Options, workflow_file: &Path, upstreams: &Upstre
     let runtime = gateway::runtime()?;
     let quote = !options.no_quote;
     let choices = tools::Choices {
-        settings: &written,
+        settings: written,
         policy,
         upstreams,
         workflow_file,
@@ -156,7 +164,8 @@ pub fn run(run: &Run, options: Options, workflow_file: &Path, upstreams: &Upstre
         Session { state, primary, cgroup, freezer, router, egress, log_stopped }.run(runtime)
     });
     egress.show_deferred();
-    log.close().and(status)
+    let status = log.close().and(status)?;
+    Proposals::open(state, &run.id)?.end(status).map(|()| status)
 }
 
 /// The model providers that the agent may reach: those for which there is a key.

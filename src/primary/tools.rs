@@ -32,7 +32,7 @@ pub struct Choices<'a> {
 }
 
 impl Choices<'_> {
-    /// An MCP server that does not start is left out, with a warning.
+    /// An MCP server that does not start is left out, with a warning, unless it is required.
     pub async fn start_toolboxes(
         self,
         run: &Run,
@@ -44,7 +44,7 @@ impl Choices<'_> {
             SECRETS.into_iter().filter_map(|name| std::env::var(name).ok()).collect();
         secrets.push(self.token.to_owned());
         for server in &mut servers {
-            secrets.extend(upstream::fill_secrets(server)?);
+            secrets.extend(upstream::fill_secrets(server, self.settings)?);
             check_outside_workspace(server, workspace)?;
             if let Transport::Http { audience: Some(audience), .. } = &server.transport {
                 Identity::of_this_job(audience)
@@ -67,18 +67,16 @@ impl Choices<'_> {
         {
             toolboxes.push(Box::new(tools));
         }
-        for started in join_all(
-            servers
-                .into_iter()
-                .map(|server| Upstream::start(server, secrets.clone(), recorder.clone())),
-        )
-        .await
-        {
+        let start = async |server: McpServer| {
+            (server.is_required, Upstream::start(server, secrets.clone(), recorder.clone()).await)
+        };
+        for (is_required, started) in join_all(servers.into_iter().map(start)).await {
             match started {
                 Ok(mut server) => {
                     server.rename_clashes(&toolboxes);
                     toolboxes.push(Box::new(server));
                 }
+                Err(fault) if is_required => return Err(fault),
                 Err(fault) => tracing::warn!("{fault:#}"),
             }
         }

@@ -7,9 +7,10 @@ use serde::de::DeserializeOwned;
 
 use super::{State, database};
 use crate::values::RunId;
+use crate::workflow::Record;
 
 pub(super) const FILE: &str = "proposals.db";
-const MIGRATIONS: [&str; 2] = [
+const MIGRATIONS: [&str; 3] = [
     "
     CREATE TABLE runs (
         id       TEXT PRIMARY KEY,
@@ -31,12 +32,26 @@ const MIGRATIONS: [&str; 2] = [
     -- `open`, `withdrawn`, or `final` once it may have been posted, as any older one may.
     ALTER TABLE proposals ADD COLUMN state TEXT NOT NULL DEFAULT 'final';
 ",
+    "
+    -- JSON: the imports and the values of expressions. An older run had neither.
+    ALTER TABLE runs ADD COLUMN settings TEXT NOT NULL DEFAULT '{}';
+    -- The agent's exit status, once it has ended.
+    ALTER TABLE runs ADD COLUMN status INTEGER;
+",
 ];
 
 /// One run's proposals.
 pub struct Proposals {
     connection: Connection,
     run: RunId,
+}
+
+/// What is recorded of a run besides its proposals.
+pub struct Recorded {
+    /// The front matter.
+    pub workflow: String,
+    pub settings: Record,
+    pub status: Option<u8>,
 }
 
 impl Proposals {
@@ -46,20 +61,35 @@ impl Proposals {
     }
 
     /// Records the workflow. A run keeps its first, so that a later one cannot allow more.
-    pub fn begin(&self, workflow: &str) -> Result<()> {
-        let sql = "INSERT OR IGNORE INTO runs (id, workflow) VALUES (?, ?)";
-        self.connection.execute(sql, params![self.run, workflow])?;
+    pub fn begin(&self, workflow: &str, settings: &Record) -> Result<()> {
+        let sql = "INSERT OR IGNORE INTO runs (id, workflow, settings) VALUES (?, ?, ?)";
+        self.connection
+            .execute(sql, params![self.run, workflow, serde_json::to_string(settings)?])?;
+        let is_same = |first: Recorded| {
+            first.workflow == workflow
+                && (first.settings == *settings
+                    || (first.settings.is_empty() && settings.is_empty()))
+        };
         ensure!(
-            self.workflow()?.as_deref() == Some(workflow),
-            "run {} began under another workflow; --run starts a new one",
+            self.recorded()?.is_some_and(is_same),
+            "run {} began under another workflow, or with other imports or values; --run starts a new one",
             self.run
         );
         Ok(())
     }
 
-    pub fn workflow(&self) -> Result<Option<String>> {
-        let sql = "SELECT workflow FROM runs WHERE id = ?";
-        Ok(self.connection.query_row(sql, [&self.run], |row| row.get(0)).optional()?)
+    pub fn end(&self, status: u8) -> Result<()> {
+        let sql = "UPDATE runs SET status = ? WHERE id = ?";
+        Ok(self.connection.execute(sql, params![status, self.run]).map(drop)?)
+    }
+
+    pub fn recorded(&self) -> Result<Option<Recorded>> {
+        let sql = "SELECT workflow, settings, status FROM runs WHERE id = ?";
+        let read = |row: &rusqlite::Row| {
+            let settings = serde_json::from_str(row.get_ref(1)?.as_str()?)?;
+            Ok(Recorded { workflow: row.get(0)?, settings, status: row.get(2)? })
+        };
+        self.connection.prepare(sql)?.query_and_then([&self.run], read)?.next().transpose()
     }
 
     pub fn count(&self, kind: &str) -> Result<usize> {

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, bail, ensure};
 /// Marks the directory as Pinhole's, and names the version of its layout.
 const MARKER: &str = "pinhole-state-1";
 /// What can be made again.
-const DERIVED: [&str; 4] = ["snapshots", "rootfs", "checkouts", "rehearsals"];
+const DERIVED: [&str; 5] = ["snapshots", "rootfs", "checkouts", "rehearsals", "fetched"];
 /// The name that one of those has while it is being removed.
 const TRASH: &str = "pinhole-trash";
 

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
 use super::yaml;
 
@@ -17,9 +17,8 @@ const MAP_KEYS: [&str; 6] =
 /// the ones that would be used.
 pub fn find<'a>(name: &str, text: &'a str) -> Result<&'a str> {
     let (first, rest) = split(text);
-    let extension = Path::new(name).extension().unwrap_or_default().to_ascii_lowercase();
-    let is_yaml = extension == "yml" || extension == "yaml";
-    let has_more = if is_yaml { lines(rest).any(has_content) } else { starts_with_settings(rest) };
+    let has_more =
+        if is_yaml(name) { lines(rest).any(has_content) } else { starts_with_settings(rest) };
     if has_more {
         let line = first.replace("\r\n", "\n").matches(['\n', '\r']).count() + 1;
         bail!(
@@ -28,6 +27,36 @@ pub fn find<'a>(name: &str, text: &'a str) -> Result<&'a str> {
         );
     }
     Ok(first)
+}
+
+/// The settings and the Markdown of an imported file, which may lack either.
+pub fn split_import<'a>(name: &str, is_yaml: bool, text: &'a str) -> Result<(&'a str, &'a str)> {
+    if is_yaml || has_front_matter(text) {
+        let settings = find(name, text)?;
+        return Ok((settings, after(settings, text)));
+    }
+    ensure!(!starts_with_settings(text), "{name}:1:1: put its settings between two `---` lines");
+    Ok(("", text))
+}
+
+/// Markdown without its front matter.
+pub fn body(text: &str) -> &str {
+    if has_front_matter(text) { after(split(text).0, text) } else { text }
+}
+
+/// What follows the `settings` that `text` starts with, and the line that ends them.
+pub fn after<'a>(settings: &str, text: &'a str) -> &'a str {
+    let rest = &text[settings.len()..];
+    &rest[lines(rest).next().map_or(0, str::len)..]
+}
+
+pub fn is_yaml(name: &str) -> bool {
+    let extension = Path::new(name).extension().unwrap_or_default().to_ascii_lowercase();
+    extension == "yml" || extension == "yaml"
+}
+
+fn has_front_matter(text: &str) -> bool {
+    lines(text).find(|line| !line.trim().is_empty()).is_some_and(is_separator)
 }
 
 fn split(text: &str) -> (&str, &str) {

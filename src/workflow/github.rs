@@ -48,7 +48,10 @@ pub(super) fn read(
             }
         }
     }
-    map.others(&["allowed", "allowed-repos", "min-integrity"]).iter().for_each(|key| close(key));
+    let known = ["allowed", "allowed-repos", "min-integrity"];
+    map.entries()
+        .filter(|(key, _)| !known.contains(&key.as_str()))
+        .for_each(|(key, _)| close(&key));
     reads.min_integrity = Integrity::read(map)?;
     Ok(Some(GithubAccess(reads)))
 }

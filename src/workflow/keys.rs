@@ -89,7 +89,22 @@ impl Unserved {
     /// map governs may be offered. A map inside it needs a call of its own.
     #[must_use]
     pub fn sort(&mut self, path: &str, map: Map, section: &Section) -> bool {
-        let governed = if path.is_empty() { "everything but `enclaves`" } else { path };
+        let mut is_open = self.sort_keys(path, map, section);
+        for key in section.keys().filter(|key| key.treatment == Treatment::Served) {
+            if let Some(why) = map.get(key.name).and_then(Node::unevaluated) {
+                self.close(&format!("{path}.{}", key.name), &format!("{why}, which closes {path}"));
+                is_open = false;
+            }
+        }
+        is_open
+    }
+
+    /// As [`Self::sort`], for a map whose keys govern separate things. An expression without a value
+    /// is left to the reader of its key, which closes just that thing.
+    #[must_use]
+    pub fn sort_keys(&mut self, path: &str, map: Map, section: &Section) -> bool {
+        let governed =
+            if path.is_empty() { "the agent's network, tools and outputs" } else { path };
         let mut is_open = true;
         for (name, value) in map.entries() {
             let key = if path.is_empty() { name.clone() } else { format!("{path}.{name}") };
@@ -97,7 +112,6 @@ impl Unserved {
             let obstacle = match known.map(|known| (known.treatment, known.text)) {
                 None => Some("Pinhole does not know it"),
                 Some((Treatment::Closes, why)) => Some(why),
-                Some((Treatment::Served, _)) => value.unevaluated(),
                 Some((Treatment::Ignored, why)) => {
                     self.ignore(&key, why);
                     None
@@ -106,7 +120,7 @@ impl Unserved {
                     self.close(&key, why);
                     None
                 }
-                Some((Treatment::NotOffered | Treatment::Unrelated, _)) => None,
+                Some((Treatment::Served | Treatment::NotOffered | Treatment::Unrelated, _)) => None,
             };
             if let Some(why) = obstacle {
                 self.close(&key, &format!("{why}, which closes {governed}"));

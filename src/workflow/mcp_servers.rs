@@ -5,14 +5,49 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use jiff::SignedDuration;
 
-use super::primary::{word, words};
+use super::primary::words;
 use super::yaml::{Map, Node, Result};
+use super::{Key, Section, Settings, Unserved};
 
 const DEFAULT_START: Duration = Duration::from_secs(30);
 const DEFAULT_SILENCE: Duration = Duration::from_secs(60);
 const DEFAULT_CALL: Duration = Duration::from_secs(3600);
 /// Longer than any job, and short enough for the 32-bit timers of the agents' MCP clients.
 const LONGEST: Duration = Duration::from_secs(7 * 86_400);
+
+const IN_CONTAINER: &str =
+    "Pinhole starts no server in a container, and will not run it on the host instead";
+
+pub static SERVER: Section = Section {
+    path: "mcp-servers.NAME",
+    keys: &[&[
+        Key::served("allowed", "the tools that the agent may call, or `*`"),
+        Key::served("required", "whether the run fails if the server does not start"),
+        Key::served("command", "a program that speaks MCP on standard I/O"),
+        Key::served("args", "its arguments"),
+        Key::served("env", "its variables"),
+        Key::served("url", "the address of a server that speaks MCP over HTTP"),
+        Key::served("headers", "the headers that it is sent"),
+        Key::served("auth", "the job's identity token, in place of a header"),
+        Key::unrelated("type", "it follows from `command` or `url`"),
+        Key::unrelated("registry", "it says where the server came from"),
+        Key::ignored("version", "it is that of a container's image"),
+        Key::closes("container", IN_CONTAINER),
+        Key::closes("entrypoint", IN_CONTAINER),
+        Key::closes("entrypointArgs", IN_CONTAINER),
+        Key::closes("mounts", IN_CONTAINER),
+        Key::closes("network", "Pinhole does not limit what a server reaches"),
+        Key::closes("proxy-args", "Pinhole does not limit what a server reaches"),
+    ]],
+};
+
+pub static AUTH: Section = Section {
+    path: "mcp-servers.NAME.auth",
+    keys: &[&[
+        Key::served("type", "`github-oidc`"),
+        Key::served("audience", "that of the token, by default the server's URL"),
+    ]],
+};
 
 #[derive(Clone)]
 pub struct McpServer {
@@ -21,9 +56,10 @@ pub struct McpServer {
     pub allowed: Vec<String>,
     pub transport: Transport,
     pub timeouts: Timeouts,
+    pub is_required: bool,
 }
 
-/// Values may hold `${{ secrets.X }}`.
+/// All but `command` are as they were written, and may hold expressions that name secrets.
 #[derive(Clone)]
 pub enum Transport {
     Stdio {
@@ -49,131 +85,95 @@ pub struct Timeouts {
     pub silence: Duration,
 }
 
-/// Adds to `unsupported` whatever is asked for and not offered.
-pub(super) fn read(root: Map, unsupported: &mut Vec<String>) -> Result<Vec<McpServer>> {
+impl Transport {
+    /// The values that may hold expressions.
+    pub fn texts(&mut self) -> Vec<&mut String> {
+        match self {
+            Self::Stdio { args, env, .. } => args.iter_mut().chain(env.values_mut()).collect(),
+            Self::Http { url, headers, audience } => {
+                headers.values_mut().chain([url]).chain(audience).collect()
+            }
+        }
+    }
+}
+
+pub(super) fn read(
+    root: Map,
+    settings: &Settings,
+    unserved: &mut Unserved,
+) -> Result<Vec<McpServer>> {
     let Some(listed) = root.read("mcp-servers", Node::map)? else { return Ok(Vec::new()) };
-    let timeouts = read_timeouts(root, unsupported);
-    let mut servers = Vec::new();
-    for (name, server) in listed.members() {
-        servers.extend(read_server(name, server.map()?, timeouts, unsupported)?);
+    let (timeouts, mut servers) = (read_timeouts(root.node, unserved), Vec::new());
+    for (name, server) in listed.entries() {
+        let path = format!("mcp-servers.{name}");
+        let Some(map) = unserved.open(&path, server, &SERVER)? else { continue };
+        let Some(mut transport) = read_transport(&path, map, unserved)? else { continue };
+        let by_default = || Vec::from_iter(settings.has_defaults.then(|| "*".to_owned()));
+        let allowed = map.read("allowed", words)?.unwrap_or_else(by_default);
+        let is_required = map.read("required", Node::boolean)?.unwrap_or(settings.has_defaults);
+        if let Some(why) = transport.texts().into_iter().find_map(|text| settings.obstacle(text)) {
+            unserved.close(&path, &format!("an expression in it cannot be evaluated ({why})"));
+        } else if allowed.is_empty() {
+            unserved.close(&path, "it has no `allowed` tools");
+        } else if let Some(timeouts) = timeouts {
+            servers.push(McpServer { name, allowed, transport, timeouts, is_required });
+        }
     }
     Ok(servers)
 }
 
-fn read_timeouts(root: Map, unsupported: &mut Vec<String>) -> Timeouts {
+/// `None` if one of them cannot be read, which closes every server.
+fn read_timeouts(root: &Node, unserved: &mut Unserved) -> Option<Timeouts> {
+    let mut are_read = true;
     let mut read = |path: &str| {
-        let node = path.split('.').try_fold(root.node, |node, key| node.map().ok()?.get(key))?;
-        let written = word(node).unwrap_or_default();
+        let node = root.at_path(path)?;
+        let written = node.word().unwrap_or_default();
         // A bare number is seconds. Anything else is a duration as Go writes it, such as `1m30s`.
         let time = written.parse().or_else(|_| format!("{written}s").parse::<SignedDuration>());
         let time = time.ok().filter(SignedDuration::is_positive);
         if time.is_none() {
-            unsupported.push(format!("{path}: {}", written.escape_debug()));
+            let why = node.unevaluated().unwrap_or("it is no length of time");
+            unserved.close(path, &format!("{why}, which closes mcp-servers"));
+            are_read = false;
         }
         time.map(|time| time.unsigned_abs().min(LONGEST))
     };
     // In gh-aw the first limits its gateway and the second the agent's client, so both hold.
     let call = [read("engine.mcp.tool-timeout"), read("tools.timeout")].into_iter().flatten().min();
-    Timeouts {
-        start: read("tools.startup-timeout").unwrap_or(DEFAULT_START),
-        call: call.unwrap_or(DEFAULT_CALL),
-        silence: call.unwrap_or(DEFAULT_SILENCE),
-    }
+    let start = read("tools.startup-timeout").unwrap_or(DEFAULT_START);
+    let (call, silence) = (call.unwrap_or(DEFAULT_CALL), call.unwrap_or(DEFAULT_SILENCE));
+    are_read.then_some(Timeouts { start, call, silence })
 }
 
-fn read_server(
-    name: &str,
-    map: Map,
-    timeouts: Timeouts,
-    unsupported: &mut Vec<String>,
-) -> Result<Option<McpServer>> {
+fn read_transport(path: &str, map: Map, unserved: &mut Unserved) -> Result<Option<Transport>> {
     let pairs = |key| -> Result<IndexMap<String, String>> {
-        let members = map.read(key, Node::map)?.into_iter().flat_map(Map::members);
-        members.map(|(name, value)| Ok((name.to_owned(), word(value)?))).collect()
+        let members = map.read(key, Node::map)?.into_iter().flat_map(Map::entries);
+        members.map(|(name, value)| Ok((name, value.word()?))).collect()
     };
-    let mut others = map.others(&["allowed", "command", "args", "env", "url", "headers", "type"]);
-    let allowed = map.read("allowed", words)?.unwrap_or_default();
-    let transport = match (map.read("command", word)?, map.read("url", word)?) {
+    let url = match (map.read("command", Node::word)?, map.read("url", Node::word)?) {
         (Some(_), Some(_)) => {
             return Err(map.node.error("a server has `command` or `url`, not both"));
         }
-        // Its command is meant for the container, and must not run on the host instead.
-        _ if map.get("container").is_some() => Err("`container`"),
-        _ if allowed.is_empty() => Err("no `allowed` list"),
         (Some(command), None) => {
             let args = map.read("args", words)?.unwrap_or_default();
-            Ok(Transport::Stdio { command, args, env: pairs("env")? })
+            return Ok(Some(Transport::Stdio { command, args, env: pairs("env")? }));
         }
-        (None, Some(url)) => {
-            let (mut headers, mut audience) = (pairs("headers")?, None);
-            if let Some(auth) = map.get("auth").and_then(github_oidc) {
-                others.retain(|key| key != "auth");
-                let unknown = auth.others(&["type", "audience"]);
-                others.extend(unknown.iter().map(|key| format!("auth.{key}")));
-                headers.retain(|name, _| !name.eq_ignore_ascii_case("authorization"));
-                audience = auth.read("audience", word)?.or_else(|| Some(url.clone()));
-            }
-            Ok(Transport::Http { url, headers, audience })
+        (None, Some(url)) => url,
+        (None, None) => {
+            unserved.close(path, "it has neither `command` nor `url`");
+            return Ok(None);
         }
-        (None, None) => Err("neither `command` nor `url`"),
     };
-    let shown = name.escape_debug();
-    match transport {
-        Ok(_) => unsupported.extend(others.iter().map(|key| format!("mcp-servers.{shown}.{key}"))),
-        Err(reason) => unsupported.push(format!("mcp-servers: {shown}, with {reason}")),
-    }
-    Ok(transport.ok().map(|transport| McpServer {
-        name: name.into(),
-        allowed,
-        transport,
-        timeouts,
-    }))
-}
-
-fn github_oidc(auth: &Node) -> Option<Map<'_>> {
-    let auth = auth.map().ok()?;
-    (auth.get("type")?.text().ok()? == "github-oidc").then_some(auth)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::workflow::yaml;
-
-    fn server(settings: &str, more: &str) -> (McpServer, Vec<String>) {
-        let url = "https://pinhole.example/mcp";
-        let text =
-            format!("mcp-servers: {{s: {{url: '{url}', allowed: [a], {settings}}}}}\n{more}");
-        let (root, mut unsupported) = (yaml::parse(&text).unwrap(), Vec::new());
-        (read(root.map().unwrap(), &mut unsupported).unwrap().remove(0), unsupported)
-    }
-
-    #[test]
-    fn timeouts_are_read_as_gh_aw_writes_them() {
-        for (more, seconds, listed) in [
-            ("engine: copilot", [30, 3600, 60], 0),
-            ("engine: {mcp: {tool-timeout: 1m30s}}", [30, 90, 90], 0),
-            ("tools: {timeout: 300, startup-timeout: '120'}", [120, 300, 300], 0),
-            ("engine: {mcp: {tool-timeout: 10m}}\ntools: {timeout: 200}", [30, 200, 200], 0),
-            ("tools: {timeout: '${{ inputs.limit }}', startup-timeout: -1}", [30, 3600, 60], 2),
-        ] {
-            let (McpServer { timeouts, .. }, unsupported) = server("", more);
-            let read = [timeouts.start, timeouts.call, timeouts.silence].map(|time| time.as_secs());
-            assert_eq!((read, unsupported.len()), (seconds, listed), "{more}");
+    let (mut headers, mut audience) = (pairs("headers")?, None);
+    if let Some(auth) = map.get("auth") {
+        let path = format!("{path}.auth");
+        let Some(auth) = unserved.open(&path, auth, &AUTH)? else { return Ok(None) };
+        if auth.read("type", Node::text)? != Some("github-oidc") {
+            unserved.close(&path, "only `github-oidc` is served, which closes the server");
+            return Ok(None);
         }
+        headers.retain(|name, _| !name.eq_ignore_ascii_case("authorization"));
+        audience = auth.read("audience", Node::word)?.or_else(|| Some(url.clone()));
     }
-
-    #[test]
-    fn an_identity_token_is_for_the_url_by_default_and_replaces_the_header() {
-        let read = |auth: &str| {
-            let (server, unsupported) =
-                server(&format!("headers: {{authorization: x}}, {auth}"), "");
-            let Transport::Http { headers, audience, .. } = server.transport else { panic!() };
-            (audience.unwrap_or_default(), headers.len(), unsupported.concat())
-        };
-        let (url, none) = ("https://pinhole.example/mcp".to_owned(), String::new);
-        assert_eq!(read("auth: {type: github-oidc}"), (url, 0, none()));
-        assert_eq!(read("auth: {type: github-oidc, audience: a}"), ("a".into(), 0, none()));
-        assert_eq!(read("auth: {type: other}"), (none(), 1, "mcp-servers.s.auth".into()));
-    }
+    Ok(Some(Transport::Http { url, headers, audience }))
 }

@@ -10,9 +10,9 @@ mod argument;
 mod bound;
 mod credential;
 mod enclaves;
+mod expression;
 mod front_matter;
 mod github;
-#[allow(dead_code)]
 mod keys;
 mod mcp_servers;
 mod network;
@@ -21,7 +21,6 @@ mod questions;
 mod repos;
 mod scalars;
 mod service;
-#[allow(dead_code)]
 mod settings;
 #[cfg(test)]
 mod tests;
@@ -38,16 +37,15 @@ pub use bound::Bound;
 pub use credential::Credential;
 pub use enclaves::Entry;
 pub use github::GithubAccess;
-#[allow(unused_imports)]
 pub use keys::{Key, Section, Unserved};
 pub use mcp_servers::{McpServer, Timeouts, Transport};
-pub use network::Network;
+pub use network::{Network, Scheme};
 pub use primary::Primary;
 pub use questions::Question;
 pub use repos::Repo;
 pub use scalars::{NAME_RULE, is_name};
 pub use service::{Caller, Service};
-pub use settings::Settings;
+pub use settings::{Record, Settings, Sources};
 
 use crate::disclosure::{Kind, Sensitivity};
 use crate::input;
@@ -62,6 +60,8 @@ pub struct Workflow {
     pub name: String,
     /// The front matter as it was read.
     pub text: String,
+    /// The Markdown after it.
+    pub body: String,
     /// At most one of each kind.
     pub entries: Vec<Entry>,
     pub questions: IndexMap<String, Question>,
@@ -83,10 +83,11 @@ impl Workflow {
 
     /// Errors start with `name:line:column`.
     fn read(name: &str, text: &str, folder: Option<&Path>) -> Result<Self> {
-        let text = front_matter::find(name, text)?;
+        let (whole, text) = (text, front_matter::find(name, text)?);
+        let body = front_matter::after(text, whole).to_owned();
         let read = yaml::parse(text).and_then(|root| Self::from_yaml(&root, folder));
         let read = read.map_err(|error| anyhow!("{name}:{error}"))?;
-        let workflow = Self { name: name.to_owned(), text: text.to_owned(), ..read };
+        let workflow = Self { name: name.to_owned(), text: text.to_owned(), body, ..read };
         workflow.check_repos().map(|()| workflow)
     }
 

@@ -13,7 +13,7 @@ use super::options::Common;
 use super::output::{self, BOLD, Table, say};
 use crate::disclosure::{Allowance, MAX_JITTER, Terms, latest_mark};
 use crate::shim::gvisor::Runsc;
-use crate::workflow::{Entry, Repo, Settings, Unserved, Workflow};
+use crate::workflow::{Entry, Repo, Unserved, Workflow};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -29,14 +29,13 @@ pub struct Args {
 impl Args {
     pub fn run(self, common: &Common) -> Result<bool> {
         let workflow = common.preview_workflow()?;
-        let (settings, mut unserved) = (Settings::load(&workflow, false)?, Unserved::default());
+        let (settings, mut unserved) = (common.settings(&workflow, false)?, Unserved::default());
         let policy = settings.primary(&mut unserved)?;
         let outputs = crate::outputs::Allowed::read(&settings, &mut unserved)?;
         let primary: Vec<_> = policy.grants().into_iter().chain(outputs.grants()).collect();
         if primary.is_empty() {
             workflow.require_enclaves()?;
         }
-        policy.warn();
         unserved.lines().for_each(|line| tracing::warn!("{line}"));
         questions::compile(&workflow, common, &self.root)?;
         // The workflow may be meant for another host, so this does not make it invalid.

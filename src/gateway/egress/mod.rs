@@ -37,7 +37,7 @@ pub use address::{Exception, open_ports};
 
 use self::company::{Proxies, Proxy};
 use crate::event::{Event, Recorder};
-use crate::workflow::Network;
+use crate::workflow::{Network, Scheme};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(3);
@@ -148,11 +148,13 @@ impl Egress {
     /// The operator's proxy, though, is given the name, and resolves it again.
     async fn connect(&self, host: &str, port: u16, purpose: Purpose) -> Result<Server, Failure> {
         let parsed = Host::parse(host.strip_suffix('.').unwrap_or(host));
-        let Some(parsed) = parsed.ok().filter(|_| self.network.allows(host)) else {
+        let is_secure = purpose == Purpose::Tunnel && port != 80;
+        let (kind, scheme) =
+            if is_secure { (Scheme::Https, "https") } else { (Scheme::Http, "http") };
+        let Some(parsed) = parsed.ok().filter(|_| self.network.allows_with(host, kind)) else {
             return Err(Failure::Denied(how_to_allow(host)));
         };
         let name = parsed.to_string();
-        let scheme = if purpose == Purpose::Tunnel && port != 80 { "https" } else { "http" };
         let proxy = self.proxies.choose(scheme, &name).filter(|_| !is_localhost(&name));
         let found = match proxy {
             Some(_) => self.resolve_if_known(&name, port).await,

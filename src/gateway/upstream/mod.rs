@@ -39,7 +39,7 @@ impl Upstream {
         to_mask: Vec<String>,
         recorder: Recorder,
     ) -> Result<Self> {
-        let McpServer { name, allowed, transport, timeouts } = server;
+        let McpServer { name, allowed, transport, timeouts, .. } = server;
         let secrets = Secrets::default();
         to_mask.iter().for_each(|secret| secrets.add(secret));
         let listed = async {
@@ -160,6 +160,7 @@ mod tests {
         let is_answered = async |silence, call| {
             let [start, silence, call] = [60, silence, call].map(Duration::from_secs);
             let server = McpServer {
+                is_required: false,
                 name: "test".into(),
                 allowed: vec!["*".into()],
                 transport: Transport::Http { url: url.clone(), headers: [].into(), audience: None },

@@ -9,37 +9,17 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::workflow::{McpServer, Transport};
+use crate::workflow::{McpServer, Settings};
 
 /// A shorter secret may well occur in ordinary text, so it is masked in errors only.
 const DISTINCTIVE_BYTES: usize = 8;
 
-/// Fills in each `${{ secrets.X }}` from the variable X. Returns the values, to be masked in outputs.
-pub fn fill_secrets(server: &mut McpServer) -> Result<Vec<String>> {
-    let texts: Vec<&mut String> = match &mut server.transport {
-        Transport::Stdio { args, env, .. } => args.iter_mut().chain(env.values_mut()).collect(),
-        Transport::Http { url, headers, audience } => {
-            headers.values_mut().chain([url]).chain(audience).collect()
-        }
-    };
+/// Evaluates the expressions in how the server is reached. Returns the secrets, to be masked.
+pub fn fill_secrets(server: &mut McpServer, settings: &Settings) -> Result<Vec<String>> {
     let mut secrets = Vec::new();
-    for text in texts {
-        let mut parts = text.split("${{");
-        let mut filled = parts.next().unwrap_or_default().to_owned();
-        for part in parts {
-            let reference = part
-                .split_once("}}")
-                .and_then(|(inner, rest)| Some((inner.trim().strip_prefix("secrets.")?, rest)));
-            let (name, rest) = reference.with_context(|| {
-                format!("mcp-servers: {}: only ${{{{ secrets.X }}}} is understood", server.name)
-            })?;
-            let secret = std::env::var(name).ok().with_context(|| {
-                format!("mcp-servers: {}: set the variable {name}", server.name)
-            })?;
-            filled += &[&secret, rest].concat();
-            secrets.push(secret);
-        }
-        *text = filled;
+    for text in server.transport.texts() {
+        let filled = settings.reveal_text(text, &mut secrets);
+        *text = filled.with_context(|| format!("mcp-servers: {}", server.name))?;
     }
     Ok(secrets)
 }

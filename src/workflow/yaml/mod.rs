@@ -1,18 +1,22 @@
 //! YAML as a tree in which every node knows its place, so that every error can name it.
 
+mod edit;
 mod parse;
 
 use std::fmt;
+use std::sync::Arc;
 
 use serde_json::Value;
-use serde_saphyr::{Location, Spanned};
+use serde_saphyr::Location;
 
 pub use parse::parse;
 
 /// A fault at a place in the file.
 #[derive(Debug, thiserror::Error)]
-#[error("{line}:{column}: {message}")]
+#[error("{}{line}:{column}: {message}", file.as_ref().map(|file| format!("{file}:")).unwrap_or_default())]
 pub struct Misread {
+    /// Set for an imported file.
+    file: Option<Arc<str>>,
     line: u64,
     column: u64,
     message: String,
@@ -20,14 +24,22 @@ pub struct Misread {
 
 pub type Result<T> = std::result::Result<T, Misread>;
 
-#[derive(Debug)]
-pub struct Node(Spanned<Content>);
+#[derive(Clone, Debug)]
+pub struct Node {
+    content: Content,
+    at: Location,
+    /// Whether it is the value of an expression, and so perhaps a stranger's text.
+    is_evaluated: bool,
+    file: Option<Arc<str>>,
+}
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 enum Content {
     Scalar(Value),
     List(Vec<Node>),
     Map(Vec<(Node, Node)>),
+    /// An expression without a value, and the reason.
+    Unevaluated(String),
 }
 
 /// The members of a map node.
@@ -38,30 +50,65 @@ pub struct Map<'a> {
 }
 
 fn misread(at: Location, message: String) -> Misread {
-    Misread { line: at.line().max(1), column: at.column().max(1), message }
+    Misread { file: None, line: at.line().max(1), column: at.column().max(1), message }
+}
+
+impl Misread {
+    /// The error for a user. `workflow` is the file that it is in, unless it names another.
+    pub fn in_file(mut self, workflow: &str) -> anyhow::Error {
+        self.file.get_or_insert_with(|| workflow.into());
+        anyhow::anyhow!("{self}")
+    }
 }
 
 impl Node {
     pub fn error(&self, message: impl fmt::Display) -> Misread {
-        misread(self.0.referenced, message.to_string())
+        let message = match &self.content {
+            Content::Unevaluated(reason) => reason.clone(),
+            _ => message.to_string(),
+        };
+        Misread { file: self.file.clone(), ..misread(self.at, message) }
     }
 
     pub fn scalar(&self) -> Option<&Value> {
-        match &self.0.value {
+        match &self.content {
             Content::Scalar(value) => Some(value),
-            Content::List(_) | Content::Map(_) => None,
+            _ => None,
         }
     }
 
+    /// A Boolean, which an expression may have left as text.
+    pub fn boolean(&self) -> Result<bool> {
+        let value = self.scalar().and_then(|it| it.as_bool().or_else(|| it.as_str()?.parse().ok()));
+        value.ok_or_else(|| self.error("expected true or false"))
+    }
+
     pub fn is_false(&self) -> bool {
-        self.scalar() == Some(&Value::Bool(false))
+        self.boolean().is_ok_and(|value| !value)
     }
 
     /// Why this value, or an item of this list, is an expression that could not be evaluated.
     pub fn unevaluated(&self) -> Option<&str> {
-        let mut items = self.list().unwrap_or(std::slice::from_ref(self)).iter();
-        let is_expression = |item: &Node| item.as_str().is_some_and(|text| text.contains("${{"));
-        items.any(is_expression).then_some("its expression cannot be evaluated")
+        self.items().iter().find_map(|item| match &item.content {
+            Content::Unevaluated(reason) => Some(reason.as_str()),
+            _ => None,
+        })
+    }
+
+    /// Any scalar, as text: an argument may well be a number.
+    pub fn word(&self) -> Result<String> {
+        let value = self.scalar().filter(|value| !value.is_null());
+        let value = value.ok_or_else(|| self.error("expected text"))?;
+        Ok(value.as_str().map_or_else(|| value.to_string(), str::to_owned))
+    }
+
+    /// A list, or one item by itself. A key without a value has none.
+    pub fn items(&self) -> &[Node] {
+        match &self.content {
+            Content::List(items) => items,
+            Content::Scalar(Value::Null) => &[],
+            _ => std::slice::from_ref(self),
+        }
     }
 
     fn as_str(&self) -> Option<&str> {
@@ -78,11 +125,11 @@ impl Node {
 
     /// Refuses text, at any depth, in which decoding the file replaced bytes that are not UTF-8.
     pub fn check_encoding(&self) -> Result<()> {
-        match &self.0.value {
+        match &self.content {
             Content::Scalar(Value::String(text)) if text.contains(char::REPLACEMENT_CHARACTER) => {
                 Err(self.error("this text is not UTF-8; save the file in that encoding"))
             }
-            Content::Scalar(_) => Ok(()),
+            Content::Scalar(_) | Content::Unevaluated(_) => Ok(()),
             Content::List(items) => items.iter().try_for_each(Self::check_encoding),
             Content::Map(members) => {
                 members.iter().try_for_each(|(_, value)| value.check_encoding())
@@ -96,7 +143,7 @@ impl Node {
     }
 
     pub fn list(&self) -> Result<&[Node]> {
-        match &self.0.value {
+        match &self.content {
             Content::List(items) => Ok(items),
             _ => Err(self.error("expected a list; start each item with `- `")),
         }
@@ -104,7 +151,7 @@ impl Node {
 
     /// A key without a value reads as an empty map.
     pub fn map(&self) -> Result<Map<'_>> {
-        match &self.0.value {
+        match &self.content {
             Content::Map(members) => Ok(Map { node: self, members }),
             Content::Scalar(Value::Null) => Ok(Map { node: self, members: &[] }),
             _ => Err(self.error("expected a map of `key: value` lines")),
@@ -161,12 +208,6 @@ impl<'a> Map<'a> {
         read: impl FnOnce(&'a Node) -> Result<T>,
     ) -> Result<Option<T>> {
         self.get(name).map(read).transpose()
-    }
-
-    /// The keys that are not `known`, fit to be shown.
-    pub fn others(self, known: &[&str]) -> Vec<String> {
-        let others = self.members().filter(|(key, _)| !known.contains(key));
-        others.map(|(key, _)| key.escape_debug().to_string()).collect()
     }
 
     /// Refuses any other key.

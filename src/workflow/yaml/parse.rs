@@ -37,7 +37,8 @@ pub fn parse(text: &str) -> Result<Node> {
 
 impl<'de> Deserialize<'de> for Node {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
-        Spanned::deserialize(deserializer).map(Self)
+        let Spanned { value, referenced, .. } = Spanned::deserialize(deserializer)?;
+        Ok(Self { content: value, at: referenced, is_evaluated: false, file: None })
     }
 }
 

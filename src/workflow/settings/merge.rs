@@ -1,0 +1,157 @@
+//! Merges the settings of imported files into the workflow's, by gh-aw's rules.
+//!
+//! Unless a rule here says otherwise, maps are merged, lists are joined, and of two other values the
+//! earlier one holds. Where that would let a looser value hide a restriction, the restriction holds.
+
+use serde_json::{Value, json};
+
+use crate::workflow::scalars::json;
+use crate::workflow::yaml::{Node, Result};
+
+/// These say something about the imported file itself.
+const NOT_MERGED: [&str; 9] = [
+    "name",
+    "description",
+    "on",
+    "imports",
+    "import-schema",
+    "inputs",
+    "permissions",
+    "env",
+    "source",
+];
+/// The maps under `safe-outputs` that several files may add to.
+const SHARED_BY_FILES: [&str; 6] = ["messages", "env", "jobs", "scripts", "actions", "github-app"];
+/// The values of a key, from the loosest to the strictest.
+const STRICTNESS: [(&str, &[&str]); 3] = [
+    ("staged", &["false", "true"]),
+    ("lockdown", &["false", "true"]),
+    ("min-integrity", &["none", "unapproved", "approved", "merged"]),
+];
+
+/// `roots` starts with the workflow's own.
+pub fn merge(roots: &[Node], has_defaults: bool) -> Result<Node> {
+    let (own, imported) = (&roots[0], &roots[1..]);
+    let mut all = own.clone();
+    if has_defaults && own.at_path("network").is_none() {
+        all.set("network", own.with_value(&"defaults".into()));
+    }
+    for (index, root) in imported.iter().enumerate() {
+        check_permissions(own, root)?;
+        for (key, new) in root.map()?.entries().filter(|(key, _)| !NOT_MERGED.contains(&&**key)) {
+            let Some(old) = all.get_mut(&key) else {
+                all.set(&key, new.clone());
+                continue;
+            };
+            let members = new.map().ok().filter(|_| old.map().is_ok());
+            match (key.as_str(), members) {
+                ("mcp-servers", Some(servers)) => {
+                    let first = servers.entries().filter(|(it, _)| {
+                        !imported[..index].iter().any(|earlier| has(earlier, &key, it))
+                    });
+                    first.for_each(|(name, server)| old.set(&name, server.clone()));
+                }
+                ("safe-outputs", Some(outputs)) => {
+                    for (name, output) in outputs.entries() {
+                        let is_own = has(own, &key, &name);
+                        add_output(old, &name, output, is_own)?;
+                    }
+                }
+                _ => {
+                    *old = as_map(&key, old);
+                    join(&key, old, &as_map(&key, new));
+                }
+            }
+        }
+    }
+    Ok(all)
+}
+
+fn has(root: &Node, key: &str, member: &str) -> bool {
+    root.at_path(key).and_then(|node| node.map().ok()?.get(member)).is_some()
+}
+
+/// The long form of a key that also has a short one.
+fn as_map(key: &str, node: &Node) -> Node {
+    match (key, node.text()) {
+        ("network", Ok(name)) => node.with_value(&json!({"allowed": [name]})),
+        ("engine", Ok(id)) => node.with_value(&json!({"id": id})),
+        _ => node.clone(),
+    }
+}
+
+/// The workflow's own definition of an output replaces an imported one whole.
+fn add_output(outputs: &mut Node, name: &str, new: &Node, is_own: bool) -> Result<()> {
+    match outputs.get_mut(name) {
+        None => outputs.set(name, new.clone()),
+        Some(old) if name == "staged" || SHARED_BY_FILES.contains(&name) => join(name, old, new),
+        Some(old) if is_own || json(old).is_ok_and(|old| json(new).is_ok_and(|new| old == new)) => {
+        }
+        Some(_) => {
+            let message =
+                "another import sets this too; set it in the workflow, which overrides both";
+            return Err(new.error(format!("safe-outputs.{}: {message}", name.escape_debug())));
+        }
+    }
+    Ok(())
+}
+
+fn join(key: &str, old: &mut Node, new: &Node) {
+    let is_list_of_blocked = key.starts_with("blocked");
+    let scale = STRICTNESS.iter().find(|(name, _)| *name == key).map(|(_, scale)| *scale);
+    let is_map = new.scalar().is_none() && new.map().is_ok();
+    if old.unevaluated().is_some() {
+        // It closes what it governs, whatever is added.
+    } else if new.unevaluated().is_some()
+        && (is_list_of_blocked || scale.is_some() || key == "network")
+    {
+        *old = new.clone();
+    } else if let Some(scale) = scale {
+        // A value that is not on the scale is kept, for its reader to refuse.
+        let rank =
+            |node: &Node| scale.iter().position(|it| node.word().is_ok_and(|word| word == *it));
+        if rank(old).is_some_and(|old| rank(new).is_none_or(|new| new > old)) {
+            *old = new.clone();
+        }
+    } else if is_list_of_blocked || (old.list().is_ok() && new.list().is_ok()) {
+        let mut items = listed(old);
+        for item in listed(new) {
+            if item.scalar().is_none() || !items.iter().any(|it| it.scalar() == item.scalar()) {
+                items.push(item);
+            }
+        }
+        *old = old.with_items(items);
+    } else if is_map && (old.map().is_ok() || old.scalar() == Some(&Value::Bool(true))) {
+        for (name, new) in new.map().into_iter().flat_map(|map| map.entries()) {
+            match old.get_mut(&name) {
+                Some(old) => join(&name, old, new),
+                None => old.set(&name, new.clone()),
+            }
+        }
+    }
+}
+
+/// A list may also be written as one text, with commas or lines between its items.
+fn listed(node: &Node) -> Vec<Node> {
+    let Ok(text) = node.text() else { return node.items().to_vec() };
+    let items = text.split([',', '\n']).map(str::trim).filter(|item| !item.is_empty());
+    items.map(|item| node.with_value(&item.into())).collect()
+}
+
+/// An import's `permissions` grant nothing. They say what the workflow has to grant.
+fn check_permissions(own: &Node, imported: &Node) -> Result<()> {
+    let level = |node: &Node| {
+        ["read", "write"].iter().position(|it| node.text().is_ok_and(|text| text.starts_with(it)))
+    };
+    let Some(Ok(needed)) = imported.at_path("permissions").map(Node::map) else { return Ok(()) };
+    for (scope, node) in needed.members() {
+        let granted = [&format!("permissions.{scope}"), "permissions.all", "permissions"];
+        if granted.iter().find_map(|path| own.at_path(path)).and_then(level) < level(node) {
+            let (scope, level) = (scope.escape_debug(), node.text()?);
+            return Err(
+                node.error(format!("add `{scope}: {level}` to the workflow's `permissions`"))
+            );
+        }
+    }
+    Ok(())
+}
