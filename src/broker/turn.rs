@@ -39,6 +39,11 @@ pub enum Work {
 }
 
 impl Run {
+    /// Returns once the call that has the turn, if any, has ended it.
+    pub fn wait_for_open_turn(&self, cancel: &Stop) -> Result<()> {
+        Turn::wait(self, cancel).map(drop)
+    }
+
     pub(super) fn hold(&self, work: Work) -> Result<Option<Box<dyn Any>>> {
         self.guard.as_ref().map(|guard| guard.hold(work)).transpose()
     }

@@ -13,7 +13,7 @@ use crate::values::Limits;
 use crate::workflow::Bound;
 
 #[derive(clap::Args)]
-#[command(override_usage = "pinhole run [OPTIONS] -- <CMD>...")]
+#[command(override_usage = "pinhole run [OPTIONS] [-- <CMD>...]")]
 pub struct Args {
     /// Make this file or folder readable to the agent; repeatable
     #[arg(long, value_name = "PATH")]
@@ -30,14 +30,17 @@ pub struct Args {
     /// Freeze the agent during each metered call, so that it cannot watch the enclave run
     #[arg(long, env = "PINHOLE_FREEZE", value_parser = FalseyValueParser::new())]
     freeze: bool,
+    /// Do not freeze the workflow's engine, as is otherwise done when there is no CMD
+    #[arg(long, conflicts_with = "command")]
+    no_freeze: bool,
     /// The most memory for the agent and all that it starts, as in 4g
     #[arg(long, value_name = "SIZE", value_parser = memory)]
     memory_limit: Option<u64>,
     /// The most processes and threads that the agent may have
     #[arg(long, value_name = "N", value_parser = pids)]
     pids_limit: Option<u64>,
-    /// The agent, with its own prompt
-    #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
+    /// The agent, with its own prompt. Without it, the workflow's engine runs on the workflow's body
+    #[arg(trailing_var_arg = true, value_name = "CMD")]
     command: Vec<String>,
     #[command(flatten)]
     metered: Metered,
@@ -47,15 +50,18 @@ impl Args {
     pub fn run(self, common: &Common) -> Result<ExitCode> {
         let limits = AgentLimits { memory_bytes: self.memory_limit, pids: self.pids_limit };
         let Self { expose, env, allow_address, no_quote, freeze, command, metered, .. } = self;
-        let options =
-            primary::Options { expose, env, allow_address, no_quote, freeze, limits, command };
         primary::leave_workspace()?;
         let workflow = common.any_workflow()?;
         ensure!(
             workflow.service.is_none(),
             "no agent may run beside a `service`; use `serve --http`"
         );
-        let settings = common.settings(&workflow, false)?;
+        let settings = common.settings(&workflow, command.is_empty())?;
+        // Freezing needs a cgroup, which a workflow without a metered repository can do without.
+        let by_default = command.is_empty() && workflow.bound(true).is_some();
+        let freeze = (freeze || by_default) && !self.no_freeze;
+        let options =
+            primary::Options { expose, env, allow_address, no_quote, freeze, limits, command };
         let run = metered.begin(common, workflow, common.run_or_fresh()?)?;
         run.workflow.bound(freeze).into_iter().for_each(Bound::announce);
         let status =

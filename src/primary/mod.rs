@@ -9,6 +9,7 @@
 #![forbid(unsafe_code)]
 
 mod account;
+mod agent;
 mod certificates;
 mod credentials;
 mod environment;
@@ -19,6 +20,8 @@ mod github;
 mod inspect;
 mod log_writer;
 mod machine;
+mod preamble;
+mod recipe;
 mod relays;
 mod resolver;
 mod search_path;
@@ -41,7 +44,8 @@ use nix::unistd::{getegid, geteuid};
 pub use self::search_path::leave_workspace;
 pub use self::sources::Sources;
 
-use self::environment::{Variables, variable};
+use self::agent::Agent;
+use self::environment::Variables;
 use self::freeze::Freezer;
 use self::inspect::Hidden;
 use self::log_writer::LogWriter;
@@ -53,13 +57,12 @@ use crate::disclosure::json::excerpt;
 use crate::disclosure::latest_mark;
 use crate::event::Event;
 use crate::gateway::egress::{Egress, Exception, open_ports};
-use crate::gateway::model::{self, Provider, Rules};
-use crate::gateway::{self, mcp};
+use crate::gateway::{self, mcp, model};
 use crate::launch::Upstreams;
 use crate::shim;
 use crate::shim::cgroup::{AgentCgroup, AgentLimits};
 use crate::store::{Proposals, State};
-use crate::values::Profile;
+use crate::workflow::engine::EngineSetup;
 use crate::workflow::{Settings, Unserved};
 
 /// How much longer than the slowest possible call the agent's MCP client is told to wait. It covers
@@ -78,14 +81,15 @@ pub struct Options {
     /// Whether the agent is frozen during each metered call.
     pub freeze: bool,
     pub limits: AgentLimits,
+    /// If it is empty, the workflow's engine is started.
     pub command: Vec<String>,
 }
 
-/// Runs the agent's command to its end, and returns its exit status.
+/// Runs the agent to its end, and returns its exit status.
 pub fn run(
     run: &Run,
     written: &Settings,
-    options: Options,
+    mut options: Options,
     workflow_file: &Path,
     upstreams: &Upstreams,
 ) -> Result<u8> {
@@ -93,15 +97,19 @@ pub fn run(
     let mut unserved = Unserved::default();
     let policy = written.primary(&mut unserved)?;
     crate::outputs::Allowed::read(written, &mut unserved)?;
+    let setup = EngineSetup::read(written, &mut unserved)?;
     unserved.lines().for_each(|line| tracing::warn!("{line}"));
-    let providers = providers(upstreams)?;
-    let wires: Vec<_> = providers.iter().map(|provider| provider.likely_wire(None)).collect();
+    let agent = Agent::choose(&options.command, written, &setup, upstreams)?;
+    say_absent_defaults(&setup.limits.absent_defaults);
+    let memory = options.limits.memory_bytes.into_iter().chain(setup.limits.memory_bytes);
+    options.limits.memory_bytes = memory.min();
     let token = format!("{:016x}{:016x}", getrandom::u64()?, getrandom::u64()?);
-    let mut view = view(run, &options, workflow_file)?;
+    let mut view = view(run, &options, &agent.words[0], workflow_file)?;
     written.imported.iter().for_each(|file| view.protect(file));
-    let settings = settings(&mut view, &options.env);
-    let variables =
-        environment::variables(settings, &token, &wires, &policy.network, &options.env)?;
+    let command = agent.furnish(&mut view);
+    let Agent { variables: mut given, providers, wires, rules, .. } = agent;
+    given.extend(settings(&mut view, &options.env));
+    let variables = environment::variables(given, &token, &wires, &policy.network, &options.env)?;
     let (machine, facts) = machine::describe(options.limits.memory_bytes)?;
     view.made_up.extend(facts);
     account::describe(&mut view);
@@ -142,13 +150,12 @@ pub fn run(
     let status = toolboxes.and_then(|toolboxes| {
         let mcp = mcp::Server::new(toolboxes, recorder.clone());
         let mcp = mcp::http::router(mcp, Some(token.into()));
-        let router = model::router(providers, Rules::default(), recorder.clone()).merge(mcp);
+        let router = model::router(providers, rules, recorder.clone()).merge(mcp);
         let router = router.fallback(async move |uri: Uri| {
             recorder.record(Event::Gateway { path: excerpt(uri.path()), status: 404 });
             (StatusCode::NOT_FOUND, "Pinhole has no such route, or no key for its provider\n")
         });
         let (uid, gid) = (geteuid().as_raw(), getegid().as_raw());
-        let command = options.command;
         let primary = Primary {
             view,
             command,
@@ -161,32 +168,20 @@ pub fn run(
             gid,
         };
         let (egress, log_stopped) = (Arc::clone(&egress), log.stopped());
-        Session { state, primary, cgroup, freezer, router, egress, log_stopped }.run(runtime)
+        let time_limit = setup.limits.time;
+        Session { run, primary, cgroup, freezer, router, egress, log_stopped, time_limit }
+            .run(runtime)
     });
     egress.show_deferred();
     let status = log.close().and(status)?;
     Proposals::open(state, &run.id)?.end(status).map(|()| status)
 }
 
-/// The model providers that the agent may reach: those for which there is a key.
-fn providers(upstreams: &Upstreams) -> Result<Vec<Provider>> {
-    let provider = |profile| Provider::for_primary(profile, upstreams.model.as_ref()).transpose();
-    let providers = [Profile::OpenAi, Profile::Anthropic]
-        .into_iter()
-        .filter_map(provider)
-        .collect::<Result<Vec<_>>>()?;
-    let own = variable("PINHOLE_PRIMARY_API_KEY");
-    if providers.is_empty() {
-        tracing::warn!(
-            "PINHOLE_PRIMARY_API_KEY is not set, nor another key, so the agent has no model"
-        );
-    } else if [None, variable("OPENAI_API_KEY"), variable("ANTHROPIC_API_KEY")].contains(&own) {
-        tracing::warn!(
-            "the agent shares a provider account with agent enclaves, whose rate limits and caches \
-             are a channel; give it another in PINHOLE_PRIMARY_API_KEY"
-        );
+/// `defaults` are restrictions that gh-aw would apply for keys that the workflow does not have.
+fn say_absent_defaults(defaults: &[String]) {
+    if !defaults.is_empty() {
+        tracing::warn!("these defaults of gh-aw's are not in force: {}", defaults.join(", "));
     }
-    Ok(providers)
 }
 
 /// The few settings of the operator's that the agent gets, as variables and as files in `view`.
@@ -199,11 +194,11 @@ fn settings(view: &mut HostView, passed: &[String]) -> Variables {
 }
 
 /// The host's files that the agent will see. Fails if anything private is among them.
-fn view(run: &Run, options: &Options, workflow_file: &Path) -> Result<HostView> {
+fn view(run: &Run, options: &Options, program: &str, workflow_file: &Path) -> Result<HostView> {
     let (broker, mut view) = (&run.broker, HostView::new()?);
     options.expose.iter().try_for_each(|path| view.expose(path))?;
     let chosen = view.clone();
-    view.expose_program(&options.command[0])?;
+    view.expose_program(program)?;
     view.protect(workflow_file);
     let questions = run.workflow.questions.values();
     questions.flat_map(|question| &question.file).for_each(|file| view.protect(file));

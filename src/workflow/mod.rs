@@ -10,6 +10,7 @@ mod argument;
 mod bound;
 mod credential;
 mod enclaves;
+pub mod engine;
 mod expression;
 mod front_matter;
 mod github;

@@ -29,7 +29,7 @@ def ask(script, repo='acme/billing'):
 const HANG: &str = "ask('import os; os.execvp(\"sleep\", [\"sleep\", \"600\"])')";
 
 /// Whether this user can have the cgroup. If not, checks that the agent does not start without it.
-fn is_possible(options: &[&str]) -> bool {
+pub fn is_possible(options: &[&str]) -> bool {
     let ran = finish(launch(&world(""), options, "print('ran')"));
     if ran.code != 0 {
         assert!(!nix::unistd::geteuid().is_root(), "{ran:#?}");

@@ -13,6 +13,7 @@ use super::options::Common;
 use super::output::{self, BOLD, Table, say};
 use crate::disclosure::{Allowance, MAX_JITTER, Terms, latest_mark};
 use crate::shim::gvisor::Runsc;
+use crate::workflow::engine::EngineSetup;
 use crate::workflow::{Entry, Repo, Unserved, Workflow};
 
 #[derive(clap::Args)]
@@ -32,7 +33,9 @@ impl Args {
         let (settings, mut unserved) = (common.settings(&workflow, false)?, Unserved::default());
         let policy = settings.primary(&mut unserved)?;
         let outputs = crate::outputs::Allowed::read(&settings, &mut unserved)?;
-        let primary: Vec<_> = policy.grants().into_iter().chain(outputs.grants()).collect();
+        let engine = EngineSetup::read(&settings, &mut unserved)?;
+        let grants = engine.grants().into_iter().chain(policy.grants());
+        let primary: Vec<_> = grants.chain(outputs.grants()).collect();
         if primary.is_empty() {
             workflow.require_enclaves()?;
         }

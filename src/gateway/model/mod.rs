@@ -48,10 +48,10 @@ use retry::Pause;
 /// Together with the limit on a body's size, this bounds the memory that a container can make the
 /// proxy use.
 const MAX_PENDING_REQUESTS: usize = 8;
-/// Refusals are not counted as requests, so an enclave could otherwise fill the log with them.
+/// Refusals are not counted as requests, so a container with a limit could otherwise fill the log with them.
 const MAX_LOGGED_REFUSALS: u64 = 64;
 
-/// What one router enforces. The default, for the primary agent, sets no model and no limit.
+/// What one router enforces. The default sets no model and no limit.
 #[derive(Clone, Debug, Default)]
 pub struct Rules {
     /// Replaces the model that a request names.
@@ -156,8 +156,8 @@ impl Proxy {
     /// The status is always 400, since agents keep retrying a 403 or a 429.
     fn refuse(&self, wire: Wire, refusal: &Refusal) -> Response {
         let message = format!("refused: {refusal}");
-        let is_enclave = self.rules.max_requests.is_some();
-        if !is_enclave || self.refused.fetch_add(1, Relaxed) < MAX_LOGGED_REFUSALS {
+        let is_limited = self.rules.max_requests.is_some();
+        if !is_limited || self.refused.fetch_add(1, Relaxed) < MAX_LOGGED_REFUSALS {
             Exchange::begin(wire, self.recorder.clone()).set_outcome(&message);
         }
         wire.error(StatusCode::BAD_REQUEST, &format!("Pinhole {message}"))

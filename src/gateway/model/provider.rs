@@ -86,6 +86,23 @@ impl Provider {
         self.profile
     }
 
+    pub fn is_on(&self, host: &str) -> bool {
+        self.base.host_str().is_some_and(|own| own.eq_ignore_ascii_case(host))
+    }
+
+    /// The name of `model` here. Copilot writes `claude-haiku-4.5`, and Anthropic `claude-haiku-4-5`.
+    pub fn spell(&self, model: &str) -> String {
+        let is_digit = |text: &str| matches!(text.as_bytes(), [b'0'..=b'9']);
+        let parts = Vec::from_iter(model.split(['-', '.']));
+        match (Vendor::of_url(&self.base), &parts[..]) {
+            (Some(Vendor::Anthropic), ["claude", ..]) => parts.join("-"),
+            (Some(Vendor::Copilot), ["claude", name, major, minor]) if is_digit(minor) => {
+                format!("claude-{name}-{major}.{minor}")
+            }
+            _ => model.to_owned(),
+        }
+    }
+
     pub(super) fn origin(&self) -> String {
         self.base.origin().ascii_serialization()
     }

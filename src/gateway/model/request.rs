@@ -30,7 +30,7 @@ pub enum Refusal {
     NotAllowed(Place),
     #[error("this model searches the web by itself; name another")]
     SearchingModel,
-    #[error("all {0} requests of max-model-requests are spent")]
+    #[error("all {0} requests that max-model-requests or max-turns allows are spent")]
     Spent(u64),
 }
 

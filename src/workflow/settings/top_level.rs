@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::workflow::keys::Treatment;
 use crate::workflow::yaml::{Node, Result};
-use crate::workflow::{Key, Section, Unserved};
+use crate::workflow::{Key, Section, Unserved, engine};
 
 const ACTIONS: &str = "belongs to Actions";
 const ABOUT: &str = "describes the workflow";
@@ -103,34 +103,13 @@ const UNRELATED: &[Key] = &[
     Key::unrelated("docker-image-pull-policy", COMPILER),
 ];
 
-const ENGINE: &[Key] = &[
-    Key::served("engine", ""),
-    Key::served("model", ""),
-    Key::served("models", ""),
-    Key::served("sandbox", ""),
-    Key::served("timeout-minutes", ""),
-    Key::served("timeout_minutes", ""),
-    Key::served("max-turns", ""),
-    Key::served("max-runs", ""),
-    Key::served("max-ai-credits", ""),
-    Key::served("max-daily-ai-credits", ""),
-    Key::served("max-effective-tokens", ""),
-    Key::served("max-turn-cache-misses", ""),
-    Key::served("max-tool-denials", ""),
-];
-const ENGINE_TOOLS: &[Key] = &[
-    Key::served("bash", ""),
-    Key::served("edit", ""),
-    Key::served("web-fetch", ""),
-    Key::served("web-search", ""),
-];
-
-pub static TOP: Section = Section { path: "", keys: &[SERVED, ENGINE, NOT_SERVED, UNRELATED] };
+pub static TOP: Section =
+    Section { path: "", keys: &[SERVED, engine::TOP_LEVEL, NOT_SERVED, UNRELATED] };
 
 pub static TOOLS: Section = Section {
     path: "tools",
     keys: &[
-        ENGINE_TOOLS,
+        engine::TOOLS,
         &[
             Key::served("github", "tools that read GitHub"),
             Key::served("timeout", "the seconds that a call to one of `mcp-servers` may take"),

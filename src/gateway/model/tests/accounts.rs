@@ -171,3 +171,16 @@ fn the_key_is_checked_at_each_providers_own_route() {
         assert_eq!(provider.list_models(&provider.client()).build().unwrap().url().path(), path);
     }
 }
+
+#[test]
+fn a_claude_model_is_spelt_as_its_provider_does() {
+    for (base, written, spelt) in [
+        ("https://api.anthropic.com", "claude-haiku-4.5", "claude-haiku-4-5"),
+        ("https://api.githubcopilot.com", "claude-haiku-4-5", "claude-haiku-4.5"),
+        ("https://api.githubcopilot.com", "claude-opus-4-20250514", "claude-opus-4-20250514"),
+        ("http://127.0.0.1:9", "claude-haiku-4.5", "claude-haiku-4.5"),
+    ] {
+        let provider = Provider::new(Profile::Anthropic, base.parse().unwrap(), None).unwrap();
+        assert_eq!(provider.spell(written), spelt);
+    }
+}
