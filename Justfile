@@ -98,7 +98,12 @@ prove *args:
 fuzz *args:
     fuzz/run {{ args }}
 
-# Rewrites examples/bundles after a change of policy
+# The share of the gh-aw workflows in FOLDER that is served in full, and the keys that hold back the rest
+measure-workflows folder *options:
+    cargo build --locked
+    @python3 bench/workflows.py target/debug/pinhole {{ quote(folder) }} {{ options }}
+
+# Rewrites examples/bundles and docs/keys.md after a change of policy or of keys
 examples:
     WRITE_EXAMPLES=1 cargo test --test review drifted
 

@@ -109,9 +109,14 @@ impl Unserved {
         for (name, value) in map.entries() {
             let key = if path.is_empty() { name.clone() } else { format!("{path}.{name}") };
             let known = section.keys().find(|known| known.name == name);
+            let unknown =
+                || match section.keys().find(|it| strsim::osa_distance(it.name, &name) == 1) {
+                    Some(near) => format!("Pinhole does not know it (is it `{}`?)", near.name),
+                    None => "Pinhole does not know it".into(),
+                };
             let obstacle = match known.map(|known| (known.treatment, known.text)) {
-                None => Some("Pinhole does not know it"),
-                Some((Treatment::Closes, why)) => Some(why),
+                None => Some(unknown()),
+                Some((Treatment::Closes, why)) => Some(why.into()),
                 Some((Treatment::Ignored, why)) => {
                     self.ignore(&key, why);
                     None

@@ -38,7 +38,7 @@ pub use bound::Bound;
 pub use credential::Credential;
 pub use enclaves::Entry;
 pub use github::GithubAccess;
-pub use keys::{Key, Section, Unserved};
+pub use keys::{Key, Section, Treatment, Unserved};
 pub use mcp_servers::{McpServer, Timeouts, Transport};
 pub use network::{Network, Scheme};
 pub use primary::Primary;
@@ -53,6 +53,12 @@ use crate::input;
 use crate::values::{RepoName, RepoPattern};
 
 const MAX_WORKFLOW_BYTES: usize = 1 << 20;
+
+/// The maps of gh-aw's that this module reads.
+pub fn sections() -> Vec<&'static Section> {
+    let others = [&network::NETWORK, &network::FIREWALL, &mcp_servers::SERVER, &mcp_servers::AUTH];
+    [settings::SECTIONS, others].concat()
+}
 
 /// What the operator allows.
 #[derive(Clone, Debug, Default)]

@@ -70,7 +70,7 @@ fn what_is_missing_is_named() {
         .says("set GITHUB_TOKEN");
     job.world.run(&["apply"]).is(2, "").says("--run ID");
     job.world.run(&["apply", "--run", "none"]).is(2, "").says("no run none");
-    for (text, why) in [(r#"{"version": 3}"#, "needs another pinhole"), ("[", "is not as")] {
+    for (text, why) in [(r#"{"version": 99}"#, "needs another pinhole"), ("[", "is not as")] {
         job.world.write("work/export.json", text);
         job.apply().is(2, "").says(why);
     }

@@ -5,6 +5,7 @@ use std::net::TcpListener;
 
 use serde_json::json;
 
+use crate::support::World;
 use crate::{passes, world};
 
 /// A server that answers with the request's head, and then with many megabytes.
@@ -41,7 +42,7 @@ assert head.startswith('get /inner') and len(rest) == 8 << 20
 assert proxied('CONNECT', 'localhost:1').status == 403"
     );
     passes(&world, &["--allow-address", &format!("127.0.0.1:{port}")], &script)
-        .says("network: defaults is not supported");
+        .says("network.allowed.defaults is closed");
     let log: Vec<_> = world
         .audit()
         .iter()
@@ -49,6 +50,27 @@ assert proxied('CONNECT', 'localhost:1').status == 403"
         .collect();
     let allowed = json!(["network", "allowed", port]);
     assert_eq!(log, [allowed.clone(), allowed, json!(["network", "denied", 1])]);
+}
+
+#[test]
+fn a_scheme_or_a_blocked_ecosystem_narrows_what_is_reached() {
+    let port = echo();
+    for (network, statuses) in [
+        ("{allowed: ['https://localhost']}", (403, 200)),
+        ("{allowed: ['http://localhost']}", (200, 403)),
+        ("{allowed: [local]}", (200, 200)),
+        ("{allowed: [localhost], blocked: [local]}", (403, 403)),
+    ] {
+        let world = World::empty();
+        world.workflow(&format!("network: {network}"));
+        world.write("work/lists.json", r#"{"local": ["localhost"]}"#);
+        let script = format!(
+            "plain, tunnel = proxied('GET', 'http://localhost:{port}/'), proxied('CONNECT', 'localhost:{port}')
+assert (plain.status, tunnel.status) == {statuses:?}"
+        );
+        let address = format!("127.0.0.1:{port}");
+        passes(&world, &["--allow-address", &address, "--ecosystems", "lists.json"], &script);
+    }
 }
 
 #[test]

@@ -9,6 +9,7 @@ mod egress;
 mod engine;
 mod freeze;
 mod git;
+mod imports;
 mod interfaces;
 mod isolation;
 mod limits;

@@ -93,6 +93,22 @@ fn the_checked_in_bundles_have_not_drifted() {
     assert_checked_in("primary", &[("seccomp.txt".into(), listing.into())].into());
 }
 
+#[test]
+fn the_table_of_keys_has_not_drifted() {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs/keys.md");
+    let page = fs::read_to_string(&path).unwrap();
+    let introduction = &page[..page.find("| Under |").unwrap()];
+    let fresh =
+        introduction.to_owned() + &World::empty().run(&["check", "--keys"]).succeeds().stdout;
+    if std::env::var_os("WRITE_EXAMPLES").is_some() {
+        fs::write(&path, &fresh).unwrap();
+    }
+    assert!(
+        fs::read_to_string(path).unwrap() == fresh,
+        "the keys have changed; run `just examples`"
+    );
+}
+
 fn assert_checked_in(kind: &str, bundle: &BTreeMap<String, Vec<u8>>) {
     let example = Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/bundles").join(kind);
     if std::env::var_os("WRITE_EXAMPLES").is_some() {

@@ -1,6 +1,7 @@
 //! `pinhole check`.
 
 mod callers;
+mod keys;
 mod questions;
 
 use anyhow::Result;
@@ -21,6 +22,12 @@ pub struct Args {
     /// Print it as JSON
     #[arg(long)]
     json: bool,
+    /// Check it as for `run` without a command: with gh-aw's defaults, and with its prompt
+    #[arg(long)]
+    engine: bool,
+    /// Only print what Pinhole does with each of gh-aw's keys, as a Markdown table
+    #[arg(long, conflicts_with_all = ["json", "engine"])]
+    keys: bool,
     #[command(flatten)]
     prices: AccountingArg,
     #[command(flatten)]
@@ -29,14 +36,18 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, common: &Common) -> Result<bool> {
+        if self.keys {
+            return Ok(output::data(keys::table()).map(|()| true)?);
+        }
         let workflow = common.preview_workflow()?;
-        let (settings, mut unserved) = (common.settings(&workflow, false)?, Unserved::default());
+        let (settings, mut unserved) =
+            (common.settings(&workflow, self.engine)?, Unserved::default());
         let policy = settings.primary(&mut unserved)?;
         let outputs = crate::outputs::Allowed::read(&settings, &mut unserved)?;
         let engine = EngineSetup::read(&settings, &mut unserved)?;
         let grants = engine.grants().into_iter().chain(policy.grants());
         let primary: Vec<_> = grants.chain(outputs.grants()).collect();
-        if primary.is_empty() {
+        if primary.is_empty() && settings.lacks_enclaves_by_mistake() {
             workflow.require_enclaves()?;
         }
         unserved.lines().for_each(|line| tracing::warn!("{line}"));

@@ -178,6 +178,13 @@ impl Settings {
         self.read(|root| Primary::read(root, self, unserved))
     }
 
+    /// Whether the file says nothing, or has what looks like a misspelt `enclaves`.
+    pub fn lacks_enclaves_by_mistake(&self) -> bool {
+        let keys = self.root.map().into_iter().flat_map(Map::entries).map(|(key, _)| key);
+        let distances = keys.map(|key| strsim::levenshtein(&key.to_lowercase(), "enclaves"));
+        distances.min().is_none_or(|distance| distance <= 2)
+    }
+
     /// The Markdown of the imports and of the workflow, with expressions and conditions evaluated.
     pub fn prompt(&self) -> Result<String> {
         self.record.prompt.clone().context("the run had a command of its own, and so no prompt")
