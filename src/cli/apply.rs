@@ -26,6 +26,9 @@ pub struct Args {
     /// Take the proposals from an exported FILE, and use no state directory
     #[arg(long, value_name = "FILE")]
     from: Option<PathBuf>,
+    /// Also say what became of writes to a metered repository, which can disclose what it holds
+    #[arg(long)]
+    show_metered: bool,
 }
 
 impl Args {
@@ -54,18 +57,45 @@ impl Args {
         }
 
         let run = export.run.clone();
-        let Some(steps) = passed(Plan::new(export)?)? else { return Ok(false) };
-        if steps.is_empty() {
+        let writers = || Writers::new(common.github_url.as_ref());
+        let plan =
+            if self.dry_run { Plan::new(export) } else { Plan::for_posting(export, writers()) };
+        let Some(steps) = passed(plan?)? else { return Ok(false) };
+        if !steps.iter().any(Step::is_proposed) {
             say!("Run {run} proposed nothing.")?;
-        } else if self.dry_run {
-            for step in &steps {
-                show(if step.is_staged { "Staged" } else { "Would post" }, step)?;
-            }
-        } else {
-            let _lock = self.wait_for_others(common)?;
-            return post(&steps, common);
         }
-        Ok(true)
+        if self.dry_run {
+            for step in &steps {
+                match step.foregone() {
+                    Some(applied) => tell(step, Ok(applied))?,
+                    None => show("Would post", step)?,
+                }
+            }
+            return Ok(true);
+        }
+        let _lock =
+            steps.iter().any(Step::writes).then(|| self.wait_for_others(common)).transpose()?;
+        self.post(&steps, writers())
+    }
+
+    fn post(&self, steps: &[Step], mut writers: Writers) -> Result<bool> {
+        steps.iter().try_for_each(|step| step.prepare(&mut writers))?;
+        let mut complete = true;
+        for step in steps {
+            let applied = step.apply(&mut writers);
+            // Posting goes on when nobody reads this.
+            let _ = if step.is_metered && step.writes() && !self.show_metered {
+                let summary = step.summary();
+                say!("Tried {summary}, which is metered; --show-metered tells the outcome").ok()
+            } else {
+                complete &= applied.is_ok();
+                tell(step, applied).ok()
+            };
+        }
+        if !complete {
+            say!("Once that is mended, run this again: nothing is posted twice.")?;
+        }
+        Ok(complete)
     }
 
     /// Two at once would both find nothing on GitHub, and both post. So each locks the place that
@@ -100,7 +130,8 @@ fn write(path: &Path, json: &str) -> std::io::Result<()> {
 
 /// All of the steps or none: a run whose record fails a check is not to be trusted in part.
 fn passed(Plan(steps): Plan) -> Result<Option<Vec<Step>>> {
-    for (number, step) in (1..).zip(&steps) {
+    let proposals = steps.iter().filter(|step| step.as_ref().map_or(true, Step::is_proposed));
+    for (number, step) in (1..).zip(proposals) {
         if let Err(error) = step {
             say!("{BAD}Refused{BAD:#} proposal {number}: {}", one_line(error))?;
         }
@@ -114,23 +145,8 @@ fn passed(Plan(steps): Plan) -> Result<Option<Vec<Step>>> {
 
 fn show(heading: &str, step: &Step) -> Result<()> {
     say!("{BOLD}{heading} {}{BOLD:#}", step.summary())?;
-    Ok(step.details().iter().try_for_each(|line| say!("  {line}"))?)
-}
-
-fn post(steps: &[Step], common: &Common) -> Result<bool> {
-    let mut writers = Writers::new(common.github_url.as_ref());
-    steps.iter().try_for_each(|step| step.prepare(&mut writers))?;
-    let mut complete = true;
-    for step in steps {
-        let applied = step.apply(&mut writers);
-        complete &= applied.is_ok();
-        // Posting goes on when nobody reads this.
-        let _ = tell(step, applied);
-    }
-    if !complete {
-        say!("Once that is mended, run this again: nothing is posted twice.")?;
-    }
-    Ok(complete)
+    let heading = step.staged.iter().flatten().map(|line| format!("» {line}"));
+    Ok(heading.chain(step.details()).try_for_each(|line| say!("  {line}"))?)
 }
 
 fn tell(step: &Step, applied: Result<Applied>) -> Result<()> {
@@ -141,6 +157,7 @@ fn tell(step: &Step, applied: Result<Applied>) -> Result<()> {
         Ok(Applied::AlreadySo(url)) => ("Already applied".into(), url),
         Ok(Applied::Skipped(why)) => ("Skipped".into(), why),
         Ok(Applied::Staged) => return show("Staged", step),
+        Ok(Applied::Reported) => return show("The agent's", step),
         Err(error) => (format!("{BAD}Failed{BAD:#} to post"), format!("{error:#}")),
     };
     Ok(say!("{verb} {}: {}", step.summary(), terminal::clean_line(&text))?)

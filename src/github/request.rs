@@ -45,6 +45,10 @@ impl Request {
         Self { method: Method::DELETE, ..Self::get(repo, path) }
     }
 
+    pub fn members(org: &str, team: &str) -> Self {
+        Self::api(format!("orgs/{org}/teams/{team}/members"))
+    }
+
     /// The query is fixed text, so that whatever a user wrote can only be a variable.
     pub fn graphql(query: &'static str, variables: Value) -> Self {
         Self::api(GRAPHQL.into()).posting(json!({"query": query, "variables": variables}))

@@ -1,11 +1,17 @@
 //! The workflow's `safe-outputs`: the writes that the primary agent may propose.
 
-use anyhow::{Context, Result, ensure};
+use std::sync::Arc;
 
-use super::keys;
+use anyhow::{Context, Result, ensure};
+use serde_json::json;
+
+use super::conclusion::Conclusion;
 use super::kinds::{self, Kind, Output};
+use super::messages::Footer;
 use super::reading::{Reading, flag};
 use super::repos::Repos;
+use super::style::Style;
+use super::{defaults, keys};
 use crate::workflow::yaml::{self, Map, Node};
 use crate::workflow::{Settings, Unserved};
 
@@ -15,6 +21,8 @@ pub const MAX_PROPOSALS: usize = 1000;
 pub struct Allowed {
     /// In the order of [`kinds::ALL`].
     pub(super) open: Vec<Open>,
+    pub(super) style: Arc<Style>,
+    pub(super) conclusion: Conclusion,
 }
 
 /// A kind of output that the workflow allows.
@@ -25,32 +33,48 @@ pub(super) struct Open {
     /// Whether `apply` only shows its proposals.
     pub is_staged: bool,
     pub repos: Repos,
+    pub footer: Footer,
     pub output: Box<dyn Output>,
 }
 
 impl Allowed {
     pub fn read(settings: &Settings, unserved: &mut Unserved) -> Result<Self> {
-        let read = settings.read(|root| {
-            root.read("safe-outputs", |node| Self::from_yaml(node, settings, unserved))
-        })?;
-        Ok(read.unwrap_or_default())
+        settings.read(|root| {
+            let empty = root.node.with_value(&json!({}));
+            match root.get("safe-outputs").unwrap_or(&empty) {
+                // The defaults must not open what a key at the top has closed.
+                node if node.is_false() || !settings.is_open => Ok(Self::default()),
+                node => Self::from_yaml(root, node.map()?, settings, unserved),
+            }
+        })
     }
 
-    fn from_yaml(node: &Node, settings: &Settings, unserved: &mut Unserved) -> yaml::Result<Self> {
-        let (all, mut allowed) = (node.map()?, Self::default());
+    fn from_yaml(
+        root: Map,
+        all: Map,
+        settings: &Settings,
+        unserved: &mut Unserved,
+    ) -> yaml::Result<Self> {
         let mut is_open = unserved.sort("safe-outputs", all, keys::section());
         if all.get("threat-detection").is_some_and(|node| !node.is_false()) {
             unserved.close("safe-outputs.threat-detection", "no model reads the proposals");
             is_open = false;
         }
-        // The kinds are read even so, in order that all which is not served is listed at once.
+        // The rest is read even so, in order that all which is not served is listed at once.
+        let (style, mut open) = (Arc::new(Style::read(all, settings, unserved)?), Vec::new());
         for kind in kinds::ALL {
-            let node = all.get(kind.key).filter(|it| !it.is_false() && it.unevaluated().is_none());
-            if let Some(node) = node {
-                allowed.open.extend(Open::read(kind, node, all, settings, unserved)?);
+            let default = || Some(all.node.with_value(&defaults::of_absent(kind, all, settings)?));
+            let node = all.get(kind.key).cloned().or_else(default);
+            if let Some(node) = node.filter(|it| !it.is_false() && it.unevaluated().is_none()) {
+                // `true` stands for the kind's defaults.
+                let node = if flag(&node).is_ok() { node.with_value(&json!({})) } else { node };
+                open.extend(Open::read(kind, &node, all, settings, unserved)?);
             }
         }
-        Ok(if is_open { allowed } else { Self::default() })
+        if !is_open {
+            return Ok(Self::default());
+        }
+        Ok(Self { open, style, conclusion: Conclusion::read(root, all, settings)? })
     }
 
     /// A line for each kind that is open.
@@ -85,9 +109,9 @@ impl Open {
         for node in staged.into_iter().flatten() {
             is_staged |= flag(node)?;
         }
-        let repos = Repos::read(own)?;
+        let (repos, footer) = (Repos::read(own)?, Footer::read(Some(own), all, settings)?);
         let output = (kind.read)(&mut Reading { own, all, path, max, settings, unserved })?;
-        Ok(output.map(|output| Self { kind, max, is_staged, repos, output }))
+        Ok(output.map(|output| Self { kind, max, is_staged, repos, footer, output }))
     }
 
     /// Refuses one more proposal after `earlier` of them.

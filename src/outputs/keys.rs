@@ -1,6 +1,6 @@
 //! The keys of `safe-outputs` itself, and those that several kinds of output share.
 
-use super::kinds;
+use super::{kinds, mentions, messages};
 use crate::workflow::{Key, Section};
 
 /// Every kind has these. The frame reads them, and the kind need not.
@@ -9,7 +9,7 @@ pub const COMMON: &[Key] = &[
     Key::served("staged", "`apply` shows these writes, and makes none of them"),
     Key::served("github-token", "the token for these writes, which only `apply` reads"),
     Key::ignored("github-app", NO_APP),
-    Key::closes("authorization", "Pinhole does not check who started the run"),
+    Key::closes("authorization", NO_AUTHORIZATION),
     Key::unrelated("samples", "they are for gh-aw's own tests"),
 ];
 
@@ -24,8 +24,16 @@ pub const REPOS: &[Key] = &[
 ];
 
 /// For a kind that calls [`Rules::with_footer`](super::rules::Rules::with_footer).
-pub const FOOTER: &[Key] =
-    &[Key::served("footer", "whether a line names the workflow and its run")];
+pub const FOOTER: &[Key] = &[
+    Key::served("footer", "whether a line below the body names the workflow and its run"),
+    Key::served("body-footer", "a template that goes below the body in any case"),
+];
+
+/// gh-aw's keys for the wording of a body.
+pub const WORDING: &[Key] = &[
+    Key::ignored("normalize-closing-keywords", "a closing keyword is always defused"),
+    Key::ignored("issue-intent", "the agent gives no rationale"),
+];
 
 /// For a kind that reads a [`Target`](super::target::Target).
 pub const TARGET: &[Key] = &[
@@ -35,6 +43,8 @@ pub const TARGET: &[Key] = &[
 ];
 
 const NO_APP: &str = "`apply` writes with the token that it is given";
+const NO_AUTHORIZATION: &str = "Pinhole does not check who started the run";
+const OF_JOB: &str = "it belongs to the Actions job that runs `apply`";
 const NOT_BUILT: &str = "Pinhole has no such output";
 
 const SETTINGS: &[Key] = &[
@@ -43,10 +53,36 @@ const SETTINGS: &[Key] = &[
     Key::served("max-patch-size", "the largest patch, in KiB"),
     Key::served("max-patch-files", "the most files in a patch"),
     Key::served("threat-detection", "a model reads the proposals before `apply` posts any"),
-    Key::closes("allowed-github-references", "references are not escaped"),
-    Key::ignored("mentions", "every mention is defused"),
-    Key::ignored("messages", "no footer or status comment is posted"),
-    Key::ignored("footer", "no footer is posted"),
+    Key::served("allowed-domains", "more domains and ecosystems that a text may link to"),
+    Key::served("urls", "`allowed-only` redacts the URLs in code too"),
+    Key::served("allowed-github-references", "the repositories whose issues a text may refer to"),
+    Key::served("mentions", "whom a text may notify: true, false or a map"),
+    Key::served("max-bot-mentions", "the most allowed mentions of bots that one text keeps"),
+    Key::served("messages", "templates for footers, previews and status comments"),
+    Key::served("footer", "whether a line below each body names the workflow and its run"),
+    Key::served("body-footer", "a template that goes below each body in any case"),
+    Key::served("activation-comments", "false posts no status comment"),
+    Key::served("require-agent-success", "the proposals of an agent that failed are skipped"),
+    Key::served("report-failure-as-issue", "whether failed runs, or which, are noted in an issue"),
+    Key::served("failure-issue-repo", "the repository of that issue"),
+    Key::ignored("group-reports", "the issues about failed runs have no parent"),
+    Key::not_offered("data", "the tools take no structured data"),
+    Key::not_offered("steer", "nothing is written while the agent runs"),
+    Key::not_offered("claim-adapters", "Pinhole has no work queue"),
+    Key::closes("authorization", NO_AUTHORIZATION),
+    Key::ignored("steps", OF_JOB),
+    Key::ignored("environment", OF_JOB),
+    Key::unrelated("needs", OF_JOB),
+    Key::unrelated("runs-on", OF_JOB),
+    Key::unrelated("env", OF_JOB),
+    Key::unrelated("id-token", OF_JOB),
+    Key::unrelated("concurrency-group", OF_JOB),
+    Key::unrelated("timeout-minutes", OF_JOB),
+    Key::unrelated("report-failed-jobs", "it is about the other jobs of Actions"),
+    Key::unrelated("linear-token", "it is for outputs that Pinhole does not have"),
+    Key::unrelated("max-issue-artifact-size", "the agent attaches nothing"),
+    Key::ignored("token-broker", NO_APP),
+    Key::ignored("app", NO_APP),
     Key::ignored("github-app", NO_APP),
 ];
 
@@ -55,6 +91,7 @@ const OTHER_TYPES: &[&str] = &[
     "actions",
     "add-labels",
     "add-reviewer",
+    "add-security-advisory-comment",
     "ado-assign-work-item",
     "ado-comment-on-work-item",
     "ado-create-work-item",
@@ -79,6 +116,7 @@ const OTHER_TYPES: &[&str] = &[
     "create-project",
     "create-project-status-update",
     "create-pull-request-review-comment",
+    "create-security-advisory",
     "dismiss-pull-request-review",
     "dismiss-review",
     "dispatch-repository",
@@ -104,9 +142,11 @@ const OTHER_TYPES: &[&str] = &[
     "replace-label",
     "reply-to-pull-request-review-comment",
     "report-incomplete",
+    "request-continuation",
     "resolve-pull-request-review-thread",
     "scripts",
     "set-issue-field",
+    "set-issue-status",
     "set-issue-type",
     "submit-pull-request-review",
     "unassign-from-user",
@@ -132,8 +172,13 @@ pub fn section() -> &'static Section {
     &SECTION
 }
 
+/// Whether this key of `safe-outputs` names a type of output, served or not.
+pub fn is_type(key: &str) -> bool {
+    OTHER_TYPES.contains(&key) || kinds::ALL.iter().any(|kind| kind.key == key)
+}
+
 /// Every map under `safe-outputs`.
 pub fn sections() -> Vec<&'static Section> {
     let kinds = kinds::ALL.iter().flat_map(|kind| kind.sections.iter().copied());
-    [section()].into_iter().chain(kinds).collect()
+    [section(), &messages::SECTION, &mentions::SECTION].into_iter().chain(kinds).collect()
 }

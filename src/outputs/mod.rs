@@ -6,11 +6,17 @@
 
 mod allowed;
 mod clean;
+mod conclusion;
+mod defaults;
 mod export;
 mod heading;
+mod hiding;
+mod journal;
 mod keys;
 mod kinds;
 mod marks;
+mod mentions;
+mod messages;
 mod older;
 mod patch;
 mod plan;
@@ -18,17 +24,22 @@ mod proposal;
 mod reading;
 mod repos;
 mod rules;
+mod step;
+mod style;
 mod target;
 #[cfg(test)]
 mod tests;
 mod tools;
+mod tracking;
+mod wording;
 mod writer;
 
 pub use allowed::Allowed;
 pub use export::Export;
 #[allow(unused_imports)]
 pub use keys::sections;
-pub use plan::{Plan, Step};
+pub use plan::Plan;
+pub use step::Step;
 pub use tools::begin;
 pub use writer::{Applied, Writers};
 

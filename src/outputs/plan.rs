@@ -1,103 +1,160 @@
 //! Checks a run's proposals again, against the workflow that the run began with.
 
+use std::any::Any;
 use std::collections::HashMap;
 
 use anyhow::Result;
+use serde_json::Value;
 
 use super::Export;
-use super::allowed::Allowed;
-use super::kinds::Post;
+use super::allowed::{Allowed, Open};
+use super::conclusion::{Ending, Notice};
+use super::kinds::{Post, Report};
+use super::mentions::Directory;
 use super::proposal::{Proposal, Stamp};
-use super::rules::Rules;
-use super::writer::{Applied, Place, Writers};
-use crate::workflow::{Settings, Unserved};
+use super::rules::{self, Rules};
+use super::step::Step;
+use super::writer::{Place, Writers};
+use crate::values::RepoName;
+use crate::workflow::{Settings, Unserved, Workflow};
 
-/// Each proposal, or why it is refused.
+/// Each proposal or why it is refused, among the steps that Pinhole takes of its own accord.
 pub struct Plan(pub Vec<Result<Step>>);
 
-/// A proposal that is ready to be posted.
-pub struct Step {
-    stamp: Stamp,
-    post: Box<dyn Post>,
-    place: Place,
-    pub is_staged: bool,
+/// A `github-token`, or why it cannot be had, which matters only once something is sent.
+type Token = Option<Result<String, String>>;
+
+struct Planner {
+    workflow: Workflow,
+    allowed: Allowed,
+    rules: Rules,
+    /// By the key of the map under `safe-outputs` that they are for.
+    tokens: HashMap<&'static str, Token>,
+    run: Stamp,
+    withheld: Option<&'static str>,
 }
 
 impl Plan {
+    /// Asks GitHub nothing, and so defuses the mentions that only its lists would allow.
     pub fn new(export: Export) -> Result<Self> {
+        Self::with(export, None, None)
+    }
+
+    /// `lists` is for asking GitHub who may be mentioned.
+    pub fn for_posting(export: Export, lists: Writers) -> Result<Self> {
+        Self::with(export, Some(lists), None)
+    }
+
+    /// `event` stands in for that of the environment.
+    pub(super) fn with(
+        export: Export,
+        lists: Option<Writers>,
+        event: Option<Value>,
+    ) -> Result<Self> {
         let settings = export.settings()?;
         let allowed = Allowed::read(&settings, &mut Unserved::default())?;
         let mut secrets = Vec::new();
-        let tokens = allowed.open.iter().map(|open| open.kind);
-        let tokens: HashMap<_, _> =
-            tokens.map(|kind| (kind.key, token(&settings, kind.key, &mut secrets))).collect();
-        let rules = Rules::new(&settings, &allowed, secrets)?;
-        let (own, mut counts) = (settings.repository.as_ref(), HashMap::new());
-        let run = Stamp::of_run(&export.run.to_string(), &export.proposals);
-        let step = |Proposal { mut stamp, kind, repo, content }| {
-            stamp.run = run.run.clone();
-            let open = allowed.get(&kind)?;
-            let count = counts.entry(kind).or_insert(0);
-            open.check_count(std::mem::replace(count, *count + 1))?;
-            let rules = rules.of_proposal(open.repos.choose(repo.as_ref(), own)?, own);
-            let post = open.output.check(content, &rules)?;
-            let place = Place { repo: rules.other_repo, token: tokens[open.kind.key].clone() };
-            Ok(Step { stamp, post, place, is_staged: open.is_staged })
+        let keys = allowed.open.iter().map(|open| open.kind.key).chain(["", "mentions"]);
+        let tokens = HashMap::from_iter(keys.map(|key| (key, token(&settings, key, &mut secrets))));
+        let event = event.map_or_else(|| rules::event(&allowed), Ok)?;
+        let directory = lists.map(|lists| Directory::new(lists, tokens["mentions"].clone()));
+        let has_failed = allowed.conclusion.requires_success && export.status != Some(0);
+        let planner = Planner {
+            workflow: Workflow::parse("the recorded workflow", &export.workflow)?,
+            rules: Rules::new(&settings, &allowed, secrets, event)?.for_applying(directory),
+            run: Stamp::of_run(&format!("{} {}", settings.id, export.run), &export.proposals),
+            withheld: has_failed.then_some("the workflow requires that the agent succeeds"),
+            allowed,
+            tokens,
         };
-        Ok(Self(export.proposals.into_iter().map(step).collect()))
+        Ok(Self(planner.steps(export.proposals, export.status)))
     }
 }
 
-/// The workflow's `github-token` for a kind. A fault in it matters only once something is sent.
-fn token(
-    settings: &Settings,
-    key: &str,
-    secrets: &mut Vec<String>,
-) -> Option<Result<String, String>> {
+impl Planner {
+    fn steps(&self, proposals: Vec<Proposal>, status: Option<u8>) -> Vec<Result<Step>> {
+        let mut counts = HashMap::new();
+        let proposed = Vec::from_iter(proposals.into_iter().map(|proposal| {
+            let open = self.allowed.get(&proposal.kind)?;
+            let count = counts.entry(open.kind.tool).or_insert(0);
+            open.check_count(std::mem::replace(count, *count + 1))?;
+            self.proposed(open, proposal)
+        }));
+        let chores = self.allowed.open.iter().filter_map(|open| {
+            let (stamp, repo) =
+                (self.run.derive(open.kind.key), open.repos.choose(None, None).ok()?);
+            Some(self.step(open.output.chore()?, stamp, repo, open.kind.key, open.is_staged))
+        });
+
+        // A run that was recorded without its end has no conclusion.
+        let conclusion = &self.allowed.conclusion;
+        let ending = status.map(|status| ending(status, &proposed));
+        let rules = self.rules.of_proposal(None, &conclusion.footer);
+        let own = |Notice { purpose, repo, post }| {
+            self.step(post, self.run.derive(purpose), repo, "", conclusion.is_staged)
+        };
+        let before = ending.as_ref().and_then(|_| conclusion.before(&rules)).map(own);
+        let after = ending.iter().flat_map(|ending| conclusion.after(ending, &rules)).map(own);
+        before.into_iter().chain(proposed).chain(chores).chain(after).collect()
+    }
+
+    fn proposed(&self, open: &Open, proposal: Proposal) -> Result<Step> {
+        let Proposal { mut stamp, repo, content, .. } = proposal;
+        stamp.run = self.run.run.clone();
+        let repo = open.repos.choose(repo.as_ref(), self.rules.own_repo.as_ref())?;
+        let mut rules = self.rules.of_proposal(repo, &open.footer);
+        if open.is_staged || self.is_metered(rules.other_repo.as_ref()) {
+            rules = rules.for_applying(None);
+        }
+        let post = open.output.check(content, &rules)?;
+        let step = self.step(post, stamp, rules.other_repo, open.kind.key, open.is_staged)?;
+        Ok(Step { tool: Some(open.kind.tool), withheld: self.withheld, ..step })
+    }
+
+    fn step(
+        &self,
+        post: Box<dyn Post>,
+        stamp: Stamp,
+        repo: Option<RepoName>,
+        key: &str,
+        is_staged: bool,
+    ) -> Result<Step> {
+        let repo = repo.filter(|repo| Some(repo) != self.rules.own_repo.as_ref());
+        let heading = ["staged-title", "staged-description"].into_iter().filter(|_| is_staged);
+        let operation = [("operation", if key.is_empty() { "status" } else { key })];
+        let heading = heading.map(|template| self.rules.message(template, "", &operation));
+        let heading = heading.collect::<Result<Vec<_>>>()?;
+        let lines = heading.iter().flat_map(|text| text.lines()).map(str::to_owned);
+        Ok(Step {
+            stamp,
+            post,
+            is_metered: self.is_metered(repo.as_ref()),
+            place: Place { repo, token: self.tokens[key].clone() },
+            tool: None,
+            staged: is_staged.then(|| lines.collect()),
+            withheld: None,
+        })
+    }
+
+    fn is_metered(&self, repo: Option<&RepoName>) -> bool {
+        repo.is_some_and(|repo| self.workflow.metered_as(repo).is_some())
+    }
+}
+
+fn ending(status: u8, proposed: &[Result<Step>]) -> Ending {
+    let public =
+        proposed.iter().flatten().filter(|it| it.staged.is_none() && it.withheld.is_none());
+    let reports = public.filter_map(|step| (&*step.post as &dyn Any).downcast_ref::<Report>());
+    Ending { status, has_proposals: !proposed.is_empty(), reports: reports.cloned().collect() }
+}
+
+/// The `github-token` of the map at `key` under `safe-outputs`, or else that of all outputs.
+fn token(settings: &Settings, key: &str, secrets: &mut Vec<String>) -> Token {
     let token = settings.read(|root| {
-        let all = root.require("safe-outputs").and_then(|all| all.map()).ok();
-        let own = all.and_then(|all| all.get(key)?.map().ok());
-        let node = [own, all].into_iter().flatten().find_map(|map| map.get("github-token"));
+        let paths =
+            [format!("safe-outputs.{key}.github-token"), "safe-outputs.github-token".into()];
+        let node = paths.iter().find_map(|path| root.node.at_path(path));
         node.map(|node| settings.reveal(node, secrets)).transpose()
     });
     token.map_err(|error| format!("{error:#}")).transpose()
-}
-
-impl Step {
-    /// Lets each step take in the later ones that are sent with it.
-    pub fn join(steps: Vec<Self>) -> Vec<Self> {
-        let mut joined: Vec<Self> = Vec::new();
-        for step in steps {
-            let mut alike = joined
-                .iter_mut()
-                .filter(|it| it.place == step.place && it.is_staged == step.is_staged);
-            if !alike.any(|earlier| earlier.post.absorb(&*step.post)) {
-                joined.push(step);
-            }
-        }
-        joined
-    }
-
-    /// One line.
-    pub fn summary(&self) -> String {
-        let elsewhere = self.place.repo.as_ref().map(|repo| format!(" in {repo}"));
-        self.post.summary() + &elsewhere.unwrap_or_default()
-    }
-
-    /// The lines that show what would be posted.
-    pub fn details(&self) -> Vec<String> {
-        self.post.details()
-    }
-
-    pub fn apply(&self, writers: &mut Writers) -> Result<Applied> {
-        if self.is_staged {
-            return Ok(Applied::Staged);
-        }
-        self.post.send(writers.at(&self.place)?, &self.stamp)
-    }
-
-    /// Fails if [`Self::apply`] would find no repository or no token.
-    pub fn prepare(&self, writers: &mut Writers) -> Result<()> {
-        if self.is_staged { Ok(()) } else { writers.at(&self.place).map(drop) }
-    }
 }

@@ -32,6 +32,12 @@ pub fn flag(node: &Node) -> yaml::Result<bool> {
     flag.ok_or_else(|| node.error("expected true or false"))
 }
 
+/// A whole number, which may be 0.
+pub fn count(node: &Node) -> yaml::Result<usize> {
+    let is_zero = node.scalar().is_some_and(|value| *value == 0 || value == "0");
+    if is_zero { Ok(0) } else { Ok(node.number(1 << 20)? as usize) }
+}
+
 pub fn text(node: &Node) -> yaml::Result<String> {
     node.text().map(str::to_owned)
 }

@@ -8,14 +8,17 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use super::allowed::Allowed;
-use super::clean::Cleaner;
+use super::clean::{Cleaner, Leave};
+use super::mentions::Directory;
+use super::messages::Footer;
+use super::style::{self, Style};
 use crate::github::is_ref_name;
 use crate::input;
 use crate::values::RepoName;
 use crate::workflow::{Settings, Unserved};
 
 /// GitHub takes 65,536, and the marker needs a few.
-const MAX_BODY_CHARS: usize = 65_000;
+pub const MAX_BODY_CHARS: usize = 65_000;
 pub const MAX_TITLE_CHARS: usize = 256;
 /// The largest payload that GitHub delivers.
 const MAX_EVENT_BYTES: usize = 25 << 20;
@@ -23,6 +26,14 @@ const MAX_EVENT_BYTES: usize = 25 << 20;
 #[derive(Clone)]
 pub struct Rules {
     cleaner: Arc<Cleaner>,
+    /// For the workflow's own words, which may always link to GitHub.
+    pub(super) own_cleaner: Arc<Cleaner>,
+    pub(super) style: Arc<Style>,
+    /// That of the kind of output in hand.
+    pub(super) footer: Footer,
+    stage: Stage,
+    /// The repository that the workflow runs for.
+    pub own_repo: Option<RepoName>,
     /// The event that the workflow runs for, or null.
     pub event: Arc<Value>,
     /// Where the proposal in hand goes, if not to the workflow's own repository.
@@ -33,9 +44,21 @@ pub struct Rules {
     pub branches: [Option<String>; 2],
 }
 
+#[derive(Clone)]
+enum Stage {
+    /// If the workflow allows any mention, all are stored, since only `apply` can judge them.
+    Proposing,
+    Applying(Option<Arc<Directory>>),
+}
+
 impl Rules {
-    /// Adds to `secrets` those in this process's environment, where it also finds the event.
-    pub fn new(settings: &Settings, allowed: &Allowed, mut secrets: Vec<String>) -> Result<Self> {
+    /// Adds to `secrets` those in this process's environment.
+    pub fn new(
+        settings: &Settings,
+        allowed: &Allowed,
+        mut secrets: Vec<String>,
+        event: Value,
+    ) -> Result<Self> {
         let is_secret = |name: &str| {
             matches!(name.rsplit('_').next(), Some("TOKEN" | "KEY" | "SECRET" | "PASSWORD"))
         };
@@ -43,17 +66,12 @@ impl Rules {
             std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_secret));
         secrets.extend(variables.filter_map(|(_, value)| value.into_string().ok()));
         let network = settings.primary(&mut Unserved::default())?.network;
-        let cleaner = Cleaner::new(move |host| network.allows(host), &secrets);
-
-        let uses_event = allowed.open.iter().any(|open| open.kind.uses_event);
-        let event = std::env::var_os("GITHUB_EVENT_PATH").filter(|path| !path.is_empty());
-        let read = |path: OsString| -> Result<Value> {
-            Ok(serde_json::from_str(&input::text(path.as_ref(), MAX_EVENT_BYTES)?)?)
-        };
-        let event = match event.map(read) {
-            Some(event) if uses_event || event.is_ok() => event.context("GITHUB_EVENT_PATH")?,
-            // A pull request can do without it, since `apply` checks each branch on GitHub.
-            _ => Value::Null,
+        let cleaner = |is_own: bool| {
+            let (network, style) = (network.clone(), Arc::clone(&allowed.style));
+            let allows = move |host: &str| {
+                network.allows(host) || style.allows(host) || (is_own && style::is_github(host))
+            };
+            Arc::new(Cleaner::new(allows, &secrets))
         };
         let triggering =
             ["issue", "pull_request"].iter().find_map(|it| event[it]["number"].as_u64());
@@ -63,7 +81,12 @@ impl Rules {
                 branch.or(std::env::var(name).ok()).filter(|branch| is_ref_name(branch))
             });
         Ok(Self {
-            cleaner: Arc::new(cleaner),
+            cleaner: cleaner(false),
+            own_cleaner: cleaner(true),
+            style: Arc::clone(&allowed.style),
+            footer: Footer::default(),
+            stage: Stage::Proposing,
+            own_repo: settings.repository.clone(),
             event: Arc::new(event),
             other_repo: None,
             triggering,
@@ -71,26 +94,52 @@ impl Rules {
         })
     }
 
-    /// The rules for one proposal, which goes to `repo`.
-    pub fn of_proposal(&self, repo: Option<RepoName>, own: Option<&RepoName>) -> Self {
-        Self { other_repo: repo.filter(|repo| Some(repo) != own), ..self.clone() }
+    pub fn for_applying(self, directory: Option<Directory>) -> Self {
+        Self { stage: Stage::Applying(directory.map(Arc::new)), ..self }
     }
 
-    /// A cleaned body as it is posted: with the footer, if this kind of output has one.
-    pub fn with_footer(&self, body: &str) -> Result<String> {
-        Ok(body.to_owned())
+    /// The rules for one proposal, which goes to `repo`.
+    pub fn of_proposal(&self, repo: Option<RepoName>, footer: &Footer) -> Self {
+        let other_repo = repo.filter(|repo| Some(repo) != self.own_repo.as_ref());
+        Self { other_repo, footer: footer.clone(), ..self.clone() }
+    }
+
+    pub fn is_for_pull_request(&self) -> bool {
+        self.event["pull_request"].is_object() || self.event["issue"]["pull_request"].is_object()
     }
 
     /// Cleans Markdown, and refuses what cleaning cannot make safe.
     pub fn body(&self, body: &str) -> Result<String> {
-        cleaned("body", body, MAX_BODY_CHARS, |text| self.cleaner.markdown(text))
+        let mentions = &self.style.mentions;
+        let is_final = matches!(self.stage, Stage::Applying(_));
+        let limit = |most| if is_final || mentions.max == 0 { most } else { usize::MAX };
+        let leave = Leave {
+            mention: &|login| self.may_mention(login),
+            max_mentions: limit(mentions.max),
+            max_bots: limit(mentions.max_bots),
+            reference: &|repo| self.may_refer(repo),
+            judges_code: self.style.judges_code,
+        };
+        cleaned("body", body, MAX_BODY_CHARS, |text| self.cleaner.markdown_with(text, &leave))
+    }
+
+    fn may_mention(&self, login: &str) -> bool {
+        let Stage::Applying(directory) = &self.stage else { return true };
+        let (mentions, repo) = (&self.style.mentions, self.other_repo.as_ref());
+        mentions.names(login, &self.event)
+            || directory.as_ref().is_some_and(|it| it.lists(login, mentions, repo))
+    }
+
+    fn may_refer(&self, repo: &str) -> bool {
+        self.style.may_refer(repo, self.other_repo.as_ref().or(self.own_repo.as_ref()))
     }
 
     /// Cleans a title that will be posted after `prefix`, and returns it without that.
     pub fn title(&self, prefix: &str, title: &str) -> Result<String> {
         let room = MAX_TITLE_CHARS.saturating_sub(prefix.chars().count());
         let title = title.strip_prefix(prefix).unwrap_or(title);
-        let title = cleaned("title", title, room, |text| self.cleaner.title(text))?;
+        let leave = Leave { reference: &|repo| self.may_refer(repo), ..Leave::NONE };
+        let title = cleaned("title", title, room, |text| self.cleaner.title_with(text, &leave))?;
         ensure!(!title.is_empty(), "nothing is left of `title` once it is cleaned");
         // Each can be harmless alone, as `fix: ` and `#12` are, and close an issue when joined.
         let squeezed = |text: &str| Some(self.cleaner.title(text)?.replace(' ', ""));
@@ -104,6 +153,20 @@ impl Rules {
 
     pub fn count_secrets(&self, content: &[u8]) -> usize {
         self.cleaner.count_secrets(&String::from_utf8_lossy(content))
+    }
+}
+
+/// The event in `GITHUB_EVENT_PATH`, or null.
+pub fn event(allowed: &Allowed) -> Result<Value> {
+    let uses_event = allowed.open.iter().any(|open| open.kind.uses_event);
+    let event = std::env::var_os("GITHUB_EVENT_PATH").filter(|path| !path.is_empty());
+    let read = |path: OsString| -> Result<Value> {
+        Ok(serde_json::from_str(&input::text(path.as_ref(), MAX_EVENT_BYTES)?)?)
+    };
+    match event.map(read) {
+        Some(event) if uses_event || event.is_ok() => event.context("GITHUB_EVENT_PATH"),
+        // A pull request can do without it, since `apply` checks each branch on GitHub.
+        _ => Ok(Value::Null),
     }
 }
 

@@ -140,8 +140,7 @@ impl Target {
     }
 
     fn triggering(&self, rules: &Rules) -> Option<u64> {
-        let is_pull_request = rules.event["pull_request"].is_object()
-            || rules.event["issue"]["pull_request"].is_object();
+        let is_pull_request = rules.is_for_pull_request();
         let fits = self.sort == Sort::Either || is_pull_request == (self.sort == Sort::PullRequest);
         rules.triggering.filter(|_| fits)
     }

@@ -13,11 +13,11 @@ use tokio::sync::{Mutex, oneshot};
 use super::allowed::{Allowed, Open};
 use super::kinds::{self, Proposed, Start};
 use super::proposal::{Proposal, Stamp, read_arguments};
-use super::rules::Rules;
+use super::rules::{self, Rules};
 use crate::event::{Event, Recorder};
 use crate::gateway::toolbox::Toolbox;
 use crate::store::{Proposals, State, TempFolder};
-use crate::values::{RepoName, RunId};
+use crate::values::RunId;
 use crate::workflow::{Settings, Unserved};
 
 const WITHDRAW: &str = "withdraw_proposal";
@@ -31,7 +31,6 @@ pub struct Tools {
 struct Inbox {
     allowed: Allowed,
     rules: Rules,
-    repository: Option<RepoName>,
     stored: Proposals,
     recorder: Recorder,
 }
@@ -48,7 +47,7 @@ pub fn begin(
     recorder: Recorder,
 ) -> Result<Option<Tools>> {
     let mut allowed = Allowed::read(settings, &mut Unserved::default())?;
-    let rules = Rules::new(settings, &allowed, secrets)?;
+    let rules = Rules::new(settings, &allowed, secrets, rules::event(&allowed)?)?;
     let stored = Proposals::open(state, run)?;
     stored.begin(&settings.text, &settings.record)?;
     if let Err(fault) = TempFolder::remove_abandoned(state) {
@@ -60,8 +59,7 @@ pub fn begin(
     let start = Start { state, workspace, workflow_file };
     allowed.open.iter_mut().try_for_each(|open| open.output.begin(&start, &rules))?;
     let offered = allowed.open.iter().map(describe).chain([describe_withdrawal()]).collect();
-    let repository = settings.repository.clone();
-    let inbox = Arc::new(Mutex::new(Inbox { allowed, rules, repository, stored, recorder }));
+    let inbox = Arc::new(Mutex::new(Inbox { allowed, rules, stored, recorder }));
     Ok(Some(Tools { offered, inbox }))
 }
 
@@ -110,10 +108,10 @@ impl Inbox {
             format!("{}; to correct a proposal, give its number as `replaces`", open.is_reached())
         };
         ensure!(replaces.is_some() || self.stored.count(tool)? < open.max, is_reached());
-        let own = self.repository.as_ref();
+        let own = self.rules.own_repo.as_ref();
         let repo: Option<String> = read_arguments(arguments.remove("repo").into())?;
         let repo = repo.map(|repo| open.repos.parse(&repo, own)).transpose()?;
-        let rules = self.rules.of_proposal(open.repos.choose(repo.as_ref(), own)?, own);
+        let rules = self.rules.of_proposal(open.repos.choose(repo.as_ref(), own)?, &open.footer);
         let Proposed { content, was_cleaned, note } =
             open.output.propose(arguments.into(), &rules)?;
         let proposal = Proposal { stamp: Stamp::new()?, kind: tool.to_owned(), repo, content };
@@ -127,7 +125,12 @@ impl Inbox {
             None => {
                 let number =
                     self.stored.add(tool, open.max, &proposal)?.with_context(is_reached)?;
-                format!("Proposed. It is posted after this run ends. This is proposal {number}.")
+                let done = if open.output.is_report() {
+                    "Recorded."
+                } else {
+                    "Proposed. It is posted after this run ends."
+                };
+                format!("{done} This is proposal {number}.")
             }
         };
         if was_cleaned {
@@ -151,11 +154,15 @@ impl Inbox {
 
 fn describe(open: &Open) -> Tool {
     let (what, mut schema) = open.output.describe();
-    let description = format!(
-        "Proposes {what}. It is posted to GitHub after this run ends; until then you can replace \
-         or withdraw it. Proposals allowed: {}.",
-        open.max
-    );
+    let description = if open.output.is_report() {
+        format!("Reports {what}. The workflow's owner reads this after the run.")
+    } else {
+        format!(
+            "Proposes {what}. It is posted to GitHub after this run ends; until then you can \
+             replace or withdraw it. Proposals allowed: {}.",
+            open.max
+        )
+    };
     let purpose = "The number of an earlier proposal of this tool, which this one replaces";
     schema["properties"]["replaces"] =
         json!({"type": "integer", "minimum": 1, "description": purpose});

@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use url::Url;
 
+use super::journal::Journal;
 use crate::github::{Client, Error, Paced, Request, Server, Token};
 use crate::values::RepoName;
 
@@ -35,6 +36,7 @@ pub struct Place {
 pub struct Writer {
     pub(super) github: Paced,
     pub(super) repo: RepoName,
+    pub(super) journal: Journal,
     /// The token's account, once it has been needed.
     pub(super) login: Option<String>,
 }
@@ -54,6 +56,8 @@ pub enum Applied {
     Skipped(String),
     /// The workflow asks for a preview only.
     Staged,
+    /// It is a report for the operator, which goes nowhere else.
+    Reported,
 }
 
 pub struct Posted {
@@ -128,14 +132,29 @@ impl Writers {
             },
         };
         ensure!(client.token().is_some(), "set GITHUB_TOKEN to a token that may write to {repo}");
-        let github = match self.writer.take() {
-            Some(Writer { mut github, .. }) => {
-                github.client = client;
-                github
+        let writer = match self.writer.take() {
+            Some(mut writer) => {
+                writer.github.client = client;
+                Writer { repo, login: None, ..writer }
             }
-            None => Paced::new(client)?,
+            None => Writer {
+                github: Paced::new(client)?,
+                repo,
+                journal: Journal::default(),
+                login: None,
+            },
         };
-        Ok(self.writer.insert(Writer { github, repo, login: None }))
+        Ok(self.writer.insert(writer))
+    }
+}
+
+impl Applied {
+    pub fn url(&self) -> Option<&str> {
+        match self {
+            Self::Posted(url) | Self::AlreadyPosted(url) => Some(url),
+            Self::Changed(url) | Self::AlreadySo(url) => Some(url),
+            Self::Skipped(_) | Self::Staged | Self::Reported => None,
+        }
     }
 }
 

@@ -96,11 +96,13 @@ pub fn run(
     let (workflow, state) = (&run.workflow, &run.broker.state);
     let mut unserved = Unserved::default();
     let policy = written.primary(&mut unserved)?;
-    crate::outputs::Allowed::read(written, &mut unserved)?;
+    let outputs = crate::outputs::Allowed::read(written, &mut unserved)?;
     let setup = EngineSetup::read(written, &mut unserved)?;
     unserved.lines().for_each(|line| tracing::warn!("{line}"));
     let agent = Agent::choose(&options.command, written, &setup, upstreams)?;
-    say_absent_defaults(&setup.limits.absent_defaults);
+    say_absent_defaults(
+        &[&setup.limits.absent_defaults[..], &outputs.absent_defaults(written)].concat(),
+    );
     let memory = options.limits.memory_bytes.into_iter().chain(setup.limits.memory_bytes);
     options.limits.memory_bytes = memory.min();
     let token = format!("{:016x}{:016x}", getrandom::u64()?, getrandom::u64()?);

@@ -20,7 +20,7 @@ fn one_proposal_outside_the_workflow_stops_them_all() {
         ("{add-comment: {}}", issue("a"), "does not allow create_issue"),
         ("{add-comment: {max: 2}}", elsewhere, "only on #1, not on #2"),
         ("{add-comment: {max: 2}}", comment(&"a".repeat(65_001)), "longer than"),
-        ("{add-comment: {max: 2, target-repo: a/b}}", comment("a"), "does not allow"),
+        ("{add-comment: {max: 2, invented: true}}", comment("a"), "does not allow"),
     ] {
         let job = Job::new();
         job.export(outputs, [comment("Fine"), second]);

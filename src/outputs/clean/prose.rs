@@ -5,12 +5,14 @@ use std::ops::Range;
 
 use super::source::{Edits, Traced};
 use super::urls::{self, Verdict};
-use super::{Cleaner, MASK, REDACTED, characters};
+use super::{Cleaner, Leave, MASK, REDACTED, characters};
 
 const CLOSING_KEYWORDS: [&str; 9] =
     ["close", "closes", "closed", "fix", "fixes", "fixed", "resolve", "resolves", "resolved"];
 /// It looks like `@`, but is no mention to GitHub, or to the bots that search a comment's source.
 const FULLWIDTH_AT: &str = "\u{ff20}";
+/// The accounts that start work when they are mentioned.
+const BOTS: [&str; 6] = ["copilot", "github-actions", "dependabot", "renovate", "claude", "codex"];
 
 /// What a run of words is part of.
 #[derive(Clone, Copy, PartialEq)]
@@ -62,7 +64,13 @@ impl Shown {
     }
 }
 
-pub fn judge(Shown { words, runs, seams, .. }: &Shown, cleaner: &Cleaner, edits: &mut Edits) {
+pub fn judge(
+    Shown { words, runs, seams, .. }: &Shown,
+    cleaner: &Cleaner,
+    leave: &Leave,
+    edits: &mut Edits,
+) {
+    let (mut mentions, mut bots) = (0, 0);
     // Entities can spell what was already removed from the source.
     characters::hidden(&words.text).into_iter().for_each(|it| edits.replace(words.place(it), ""));
     for (at, secret) in cleaner.secrets.iter().flat_map(|it| words.text.match_indices(it)) {
@@ -96,7 +104,20 @@ pub fn judge(Shown { words, runs, seams, .. }: &Shown, cleaner: &Cleaner, edits:
                     _ => {}
                 }
             } else if c == '@' && *setting == Setting::Prose && is_mention(before, after) {
-                edits.replace(words.place(at..at + 1), FULLWIDTH_AT);
+                let login = login(&words.text[next..]).filter(|it| next + it.len() <= run.end);
+                let is_bot = login.is_some_and(|it| BOTS.contains(&&*it.to_ascii_lowercase()));
+                let has_room = mentions < leave.max_mentions && (!is_bot || bots < leave.max_bots);
+                if has_room && login.is_some_and(leave.mention) {
+                    (mentions, bots) = (mentions + 1, bots + usize::from(is_bot));
+                } else {
+                    edits.replace(words.place(at..next), FULLWIDTH_AT);
+                }
+            } else if let Some(with) = defused_reference(c, &words.text[..at], &words.text[next..])
+                && *setting == Setting::Prose
+                // GitHub may or may not read a repository's name across the start of the run.
+                && ![before, &words.text[..at]].into_iter().map(repository).all(leave.reference)
+            {
+                edits.replace(words.place(at..next), with);
             } else if !previous.is_some_and(|c| c.is_ascii_alphanumeric())
                 && let Some(length) = closing_keyword(&words.text[at..])
                 && (!matches!(setting, Setting::Url | Setting::Drawn) || at + length == run.end)
@@ -119,6 +140,34 @@ fn is_mention(before: &str, after: &str) -> bool {
     let beyond = after.trim_start_matches(|c| is_alphanumeric(c) || c == '-' || c == '_');
     let is_domain = beyond.strip_prefix('.').is_some_and(|rest| rest.starts_with(is_alphanumeric));
     after.starts_with(is_alphanumeric) && !in_word && !is_domain
+}
+
+/// The account that the text after an `@` names. `None` for a team, or past the longest name.
+fn login(text: &str) -> Option<&str> {
+    let text = &text[..text.floor_char_boundary(64)];
+    let rest = text.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || "-_".contains(c));
+    let login = &text[..text.len() - rest.len()];
+    (!rest.starts_with('/') && login.len() <= 39).then_some(login)
+}
+
+/// If `c` is the sign in `#12` or `GH-12`, one that looks like it and refers to nothing.
+fn defused_reference(c: char, before: &str, after: &str) -> Option<&'static str> {
+    let follows_gh =
+        || before.as_bytes().last_chunk::<2>().is_some_and(|it| it.eq_ignore_ascii_case(b"gh"));
+    match c {
+        _ if !after.starts_with(|c: char| c.is_ascii_digit()) => None,
+        '#' => Some("\u{ff03}"),
+        '-' if follows_gh() => Some("\u{2011}"),
+        _ => None,
+    }
+}
+
+/// The `owner/name` that ends `text`, or nothing.
+fn repository(text: &str) -> &str {
+    // This is room for the longest.
+    let text = &text[text.floor_char_boundary(text.len().saturating_sub(160))..];
+    let start = text.trim_end_matches(|c: char| c.is_ascii_alphanumeric() || "._-/".contains(c));
+    Some(&text[start.len()..]).filter(|name| name.contains('/')).unwrap_or_default()
 }
 
 /// The length of the closing keyword that starts `text`, if a reference to an issue follows it.

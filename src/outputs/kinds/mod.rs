@@ -6,6 +6,7 @@
 mod comment;
 mod issue;
 mod pull_request;
+mod report;
 
 use std::any::Any;
 use std::path::Path;
@@ -20,7 +21,19 @@ use super::writer::{Applied, Writer};
 use crate::store::State;
 use crate::workflow::{Section, yaml};
 
-pub static ALL: &[Kind] = &[comment::KIND, issue::KIND, pull_request::KIND];
+pub use report::{KINDS as REPORTS, Report};
+
+pub static ALL: &[Kind] = &[
+    comment::KIND,
+    issue::KIND,
+    pull_request::KIND,
+    report::NOOP,
+    report::MISSING_TOOL,
+    report::REPORT_MISSING_TOOL,
+    report::MISSING_DATA,
+    report::REPORT_MISSING_DATA,
+    report::INCOMPLETE,
+];
 
 pub struct Kind {
     /// Its key under `safe-outputs`.
@@ -46,6 +59,11 @@ pub trait Output: Send {
     /// The end of the sentence "Proposes …", and the JSON Schema of the tool's arguments.
     fn describe(&self) -> (String, Value);
 
+    /// Whether its tool reports on the task, and so asks for no write.
+    fn is_report(&self) -> bool {
+        false
+    }
+
     /// Called once, before the agent starts.
     fn begin(&mut self, _run: &Start, _rules: &Rules) -> Result<()> {
         Ok(())
@@ -70,6 +88,11 @@ pub trait Post: Any {
 
     /// The lines that show what would be posted.
     fn details(&self) -> Vec<String>;
+
+    /// False if `apply` only prints it.
+    fn writes(&self, _stamp: &Stamp) -> bool {
+        true
+    }
 
     /// Takes in a later proposal for the same repository, so that both are sent as one. Returns
     /// whether it did.
@@ -98,6 +121,6 @@ pub struct Proposed {
 }
 
 /// A body as [`Post::details`] shows it.
-fn quoted(body: &str) -> impl Iterator<Item = String> {
+pub(super) fn quoted(body: &str) -> impl Iterator<Item = String> {
     body.lines().map(|line| format!("│ {line}"))
 }
