@@ -89,15 +89,17 @@ fn permissive_workspace() -> World {
     world
 }
 
-fn runs_the_body_with_every_tool(cli: &Cli, model: Option<&str>) {
+/// The enclave that it asks takes `seconds`.
+pub fn runs_the_body_with_every_tool(cli: &Cli, model: Option<&str>, seconds: u32) {
     let number = (100_000 + getrandom::u32().unwrap() % 900_000).to_string();
     let mut world = World::empty();
     world.repo(REPO, &[("NUMBER", &number)]);
-    let mut settings = format!("enclaves:\n{}", entry("script:", &[(REPO, "internal")], ""));
+    let mut settings =
+        format!("enclaves:\n{}", entry("script:", &[(REPO, "internal")], "timeout: 100"));
     settings.extend(model.map(|model| format!("\nmodel: {model}")));
     let schema = json!({"type": "integer", "minimum": 0, "maximum": 999_999});
-    let ask =
-        Reply::Call(cli.tool.into(), request(REPO, schema, "print(open('repo/NUMBER').read())"));
+    let script = format!("import time; time.sleep({seconds}); print(open('repo/NUMBER').read())");
+    let ask = Reply::Call(cli.tool.into(), request(REPO, schema, &script));
     let (ran, requests) =
         run(&world, cli, &settings, vec![shell("env > seen"), edit(&world, cli), ask]);
     assert!(ran.succeeds().says("plus some bytes a call").stdout.contains(&number), "{ran:#?}");
@@ -107,7 +109,7 @@ fn runs_the_body_with_every_tool(cli: &Cli, model: Option<&str>) {
     assert!(requests.iter().all(|sent| model.is_none_or(|model| sent.body["model"] == model)));
 }
 
-/// `expected` are the files that the commands on the list make.
+/// `expected` are the files that the listed commands make. Without any, there must be no shell.
 fn keeps_to_its_tools(cli: &Cli, bash: &str, expected: &[&str]) {
     let world = permissive_workspace();
     let subagent =
@@ -124,14 +126,15 @@ fn keeps_to_its_tools(cli: &Cli, bash: &str, expected: &[&str]) {
     let steps = steps
         .into_iter()
         .chain((cli.name == "copilot").then(|| Reply::Call("task".into(), subagent)));
-    // Codex's workspace is read-only without `edit`, which would hide a shell that should be absent.
+    // The CLIs allow this harmless command beside any list, so it shows whether there is a shell.
     let steps = Vec::from_iter(steps.chain([shell("expr 4000 + 712")]));
     let count = steps.len();
     let settings = format!("tools: {{bash: {bash}, edit: false}}");
     let (ran, requests) = run(&world, cli, &settings, steps);
     ran.succeeds();
     let results = requests.last().unwrap().tool_results();
-    assert!(results.len() == count && !results[count - 1].contains("4712"), "{results:#?}");
+    assert_eq!(results.len(), count, "{results:#?}");
+    assert_eq!(results[count - 1].contains("4712"), !expected.is_empty(), "{results:#?}");
     assert_eq!(made(&world), expected, "{results:#?}");
 }
 
@@ -143,7 +146,7 @@ fn ends_at_the_limit_on_turns(cli: &Cli) {
 
 #[test]
 fn claude() {
-    runs_the_body_with_every_tool(&CLAUDE, Some("claude-haiku-4-5"));
+    runs_the_body_with_every_tool(&CLAUDE, Some("claude-haiku-4-5"), 0);
     keeps_to_its_tools(&CLAUDE, "['mkdir *', git status]", &["listed"]);
     keeps_to_its_tools(&CLAUDE, "false", &[]);
     ends_at_the_limit_on_turns(&CLAUDE);
@@ -151,18 +154,20 @@ fn claude() {
 
 #[test]
 fn codex() {
-    runs_the_body_with_every_tool(&CODEX, None);
+    runs_the_body_with_every_tool(&CODEX, None, 0);
     keeps_to_its_tools(&CODEX, "['mkdir *', git status]", &[]);
     ends_at_the_limit_on_turns(&CODEX);
 
     let world = permissive_workspace();
-    run(&world, &CODEX, "tools: {bash: false}", vec![edit(&world, &CODEX)]).0.succeeds();
+    run(&world, &CODEX, "tools: {bash: false}", vec![shell("touch ran"), edit(&world, &CODEX)])
+        .0
+        .succeeds();
     assert_eq!(made(&world), ["edited"]);
 }
 
 #[test]
 fn copilot() {
-    runs_the_body_with_every_tool(&COPILOT, None);
+    runs_the_body_with_every_tool(&COPILOT, None, 0);
     keeps_to_its_tools(&COPILOT, "['mkdir *', git status]", &["listed"]);
     keeps_to_its_tools(&COPILOT, "false", &[]);
     ends_at_the_limit_on_turns(&COPILOT);

@@ -42,9 +42,12 @@ fn a_frozen_agent_is_killed_too_and_its_call_ends_at_a_mark() {
     script='import time; time.sleep(600)')
 print('thawed')";
     finish(launch(&world, &["--freeze"], script)).is(124, "");
+    let ended = jiff::Timestamp::now();
+    let admission = world.audit().into_iter().find(|line| line["event"] == "admit").unwrap();
+    let admitted: jiff::Timestamp = admission["at"].as_str().unwrap().parse().unwrap();
+    // The time ran out within 6 s of the turn's start, and the next mark is at 10 s.
+    assert!(ended.duration_since(admitted).as_secs() >= 8, "{admitted} to {ended}");
     assert_eq!((world.spent(), world.enclave_processes()), (6.0, vec![]));
-    let audit = world.audit();
-    assert!(audit.iter().any(|line| line["bucketMs"] == 10_000), "{audit:#?}");
 }
 
 #[test]

@@ -152,6 +152,8 @@ fn tools_follow_gh_aw_and_close_where_the_engine_cannot() {
     let pulls = "safe-outputs: {create-pull-request: }";
     for (text, says, listed) in [
         ("tools: {bash: [ls, '*'], edit: false}", "any command; no editing", ""),
+        ("tools: {edit: {only: docs}}", "no editing", "tools.edit.only Closed"),
+        ("tools: {bash: {allowed: [jq]}}", "no shell", "tools.bash Closed"),
         ("tools: {bash: []}", "no shell; editing", ""),
         ("tools: {bash: }", "date, yq; editing", ""),
         (&format!("tools: {{bash: [jq]}}\n{pulls}"), "git merge, git status;", ""),

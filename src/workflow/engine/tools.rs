@@ -1,9 +1,9 @@
 //! The engine's own tools: `tools.bash`, `tools.edit` and `tools.web-fetch`.
 
 use crate::values::Engine;
-use crate::workflow::Unserved;
 use crate::workflow::primary::words;
 use crate::workflow::yaml::{Map, Node, Result};
+use crate::workflow::{Section, Unserved};
 
 /// gh-aw adds these to every list of commands that is not empty.
 const USUAL: [&str; 13] = [
@@ -22,6 +22,7 @@ const GIT: [&str; 8] = [
     "git status",
 ];
 const COMMITTING: [&str; 2] = ["create-pull-request", "push-to-pull-request-branch"];
+static NO_KEYS: Section = Section { path: "", keys: &[] };
 
 #[derive(Debug, PartialEq)]
 pub struct Tools {
@@ -68,9 +69,9 @@ impl Tools {
             unserved.close("tools.bash", "Codex cannot keep to a list, so it gets no shell");
             shell = Shell::None;
         }
-        let mut is_on = |name| get(name).map(|node| is_on(name, node, unserved));
-        let can_edit = is_on("edit").unwrap_or(is_sandboxed || commits);
-        let asks_to_fetch = is_on("web-fetch").unwrap_or(false);
+        let mut switch = |name| get(name).map(|node| switch(name, node, unserved)).transpose();
+        let can_edit = switch("edit")?.unwrap_or(is_sandboxed || commits);
+        let asks_to_fetch = switch("web-fetch")?.unwrap_or(false);
         let can_fetch = asks_to_fetch && engine == Engine::Claude;
         if asks_to_fetch && !can_fetch {
             let why = format!("{engine} has no such tool that works behind the gateway");
@@ -96,11 +97,16 @@ impl Tools {
 
 impl Shell {
     fn read(node: &Node, commits: bool, unserved: &mut Unserved) -> Result<Self> {
-        if !is_on("bash", node, unserved) || node.list().is_ok_and(<[_]>::is_empty) {
+        let is_empty = node.is_false() || node.list().is_ok_and(<[_]>::is_empty);
+        if is_closed("bash", node, unserved) || is_empty {
             return Ok(Self::None);
         }
         if allows_all(node) {
             return Ok(Self::Any);
+        }
+        if node.scalar().is_none() && node.map().is_ok() {
+            unserved.close("tools.bash", "only a list of commands is understood");
+            return Ok(Self::None);
         }
         let mut written = words(node)?;
         // A bracket or comma would end the rule that the command is put in, and could start another.
@@ -141,7 +147,8 @@ pub fn sort_for_command(root: Map, unserved: &mut Unserved) -> Result<()> {
     if tools.get("bash").is_some_and(|node| !allows_all(node)) {
         unserved.ignore("tools.bash", "CMD may run any program in its container");
     }
-    if tools.get("edit").is_some_and(|node| node.is_false() || node.unevaluated().is_some()) {
+    let edit = tools.get("edit").map(|node| switch("edit", node, &mut Unserved::default()));
+    if edit.is_some_and(|is_on| !is_on.unwrap_or(false)) {
         unserved.ignore("tools.edit", "CMD may change any file in the workspace");
     }
     Ok(())
@@ -152,7 +159,15 @@ fn allows_all(node: &Node) -> bool {
     node.word().is_ok_and(|text| text == "true") || words(node).is_ok_and(has_star)
 }
 
-fn is_on(name: &str, node: &Node, unserved: &mut Unserved) -> bool {
-    node.unevaluated().inspect(|why| unserved.close(&format!("tools.{name}"), why)).is_none()
-        && !node.is_false()
+/// A tool is on if its key has no value, an empty map or `true`.
+fn switch(name: &str, node: &Node, unserved: &mut Unserved) -> Result<bool> {
+    if is_closed(name, node, unserved) {
+        return Ok(false);
+    }
+    let Ok(map) = node.map() else { return node.boolean() };
+    Ok(unserved.sort(&format!("tools.{name}"), map, &NO_KEYS))
+}
+
+fn is_closed(name: &str, node: &Node, unserved: &mut Unserved) -> bool {
+    node.unevaluated().inspect(|why| unserved.close(&format!("tools.{name}"), why)).is_some()
 }
