@@ -57,7 +57,7 @@ const MAX_WORKFLOW_BYTES: usize = 1 << 20;
 /// The maps of gh-aw's that this module reads.
 pub fn sections() -> Vec<&'static Section> {
     let others = [&network::NETWORK, &network::FIREWALL, &mcp_servers::SERVER, &mcp_servers::AUTH];
-    [settings::SECTIONS, others].concat()
+    [&settings::SECTIONS[..], &others, &engine::sections()].concat()
 }
 
 /// What the operator allows.

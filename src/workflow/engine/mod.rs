@@ -13,7 +13,6 @@ mod tests;
 mod tools;
 
 pub use cli::Cli;
-#[allow(unused_imports)]
 pub use keys::{TOOLS, TOP_LEVEL, sections};
 pub use limits::RunLimits;
 pub use tools::{Shell, ShellCommand};
