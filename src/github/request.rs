@@ -49,6 +49,10 @@ impl Request {
         Self::api(format!("orgs/{org}/teams/{team}/members"))
     }
 
+    pub fn with_body(self, body: Value) -> Self {
+        Self { body: Some(body), ..self }
+    }
+
     /// The query is fixed text, so that whatever a user wrote can only be a variable.
     pub fn graphql(query: &'static str, variables: Value) -> Self {
         Self::api(GRAPHQL.into()).posting(json!({"query": query, "variables": variables}))

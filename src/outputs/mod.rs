@@ -11,6 +11,7 @@ mod defaults;
 mod export;
 mod heading;
 mod hiding;
+mod items;
 mod journal;
 mod keys;
 mod kinds;

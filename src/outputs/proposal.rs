@@ -82,6 +82,12 @@ impl Stamp {
         format!("<!-- pinhole:{} -->\n\n{body}", self.id)
     }
 
+    /// Whether GitHub's `time` is after the proposal. Clocks may differ by a few seconds; a day's
+    /// margin here would take the last run's changes for this one's.
+    pub fn precedes(&self, time: Timestamp) -> bool {
+        time.as_second() >= self.proposed_at.saturating_sub(10)
+    }
+
     /// By GitHub's clock, it cannot have been posted before this.
     pub fn earliest(&self) -> Result<Timestamp> {
         Ok(Timestamp::from_second(self.proposed_at.saturating_sub(CLOCK_SKEW))?)

@@ -3,6 +3,8 @@
 //! GitHub has no way to make a write happen once. So each post starts with a marker, and before
 //! posting, the writer looks for that among what is there.
 
+use std::collections::HashMap;
+
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -39,6 +41,8 @@ pub struct Writer {
     pub(super) journal: Journal,
     /// The token's account, once it has been needed.
     pub(super) login: Option<String>,
+    /// The events of each item that has been looked at, as they were then.
+    pub(super) events: HashMap<String, Vec<Value>>,
 }
 
 /// What became of a proposal. Each text but that of `Skipped` is a URL.
@@ -142,6 +146,7 @@ impl Writers {
                 repo,
                 journal: Journal::default(),
                 login: None,
+                events: HashMap::new(),
             },
         };
         Ok(self.writer.insert(writer))
@@ -237,15 +242,18 @@ impl Item {
         labels.iter().all(|label| names().any(|name| name.to_lowercase() == label.to_lowercase()))
     }
 
+    pub(super) fn is_by_insider(&self) -> bool {
+        self.user["type"] == "Bot"
+            || ["OWNER", "MEMBER", "COLLABORATOR"]
+                .iter()
+                .any(|&role| self.author_association == role)
+    }
+
     /// Our post may have been edited since, so the marker alone can be enough. But a stranger can
     /// read a marker in a public export and post it first, so it counts only from an insider.
     pub(super) fn is_ours(&self, ours: &str) -> bool {
         let (body, marker) = (self.body.as_deref().unwrap_or_default(), ours.lines().next());
-        let is_insider = self.user["type"] == "Bot"
-            || ["OWNER", "MEMBER", "COLLABORATOR"]
-                .iter()
-                .any(|&role| self.author_association == role);
         body.trim_end() == ours.trim_end()
-            || (is_insider && marker.is_some_and(|marker| body.starts_with(marker)))
+            || (self.is_by_insider() && marker.is_some_and(|marker| body.starts_with(marker)))
     }
 }

@@ -3,10 +3,20 @@
 //! Each kind is one file, which reads its settings, describes its tool, checks a proposal and posts
 //! it. To add one, write that file and put it in [`ALL`].
 
+mod assignees;
+mod close;
 mod comment;
+mod hide;
 mod issue;
+mod issue_type;
+mod labels;
 mod pull_request;
 mod report;
+mod review;
+mod review_reply;
+mod reviewers;
+mod sub_issue;
+mod update;
 
 use std::any::Any;
 use std::path::Path;
@@ -27,6 +37,21 @@ pub static ALL: &[Kind] = &[
     comment::KIND,
     issue::KIND,
     pull_request::KIND,
+    labels::ADD,
+    labels::REMOVE,
+    update::ISSUE,
+    update::PULL_REQUEST,
+    close::ISSUE,
+    close::PULL_REQUEST,
+    hide::KIND,
+    review::COMMENT,
+    review::SUBMIT,
+    review_reply::KIND,
+    reviewers::KIND,
+    assignees::ASSIGN,
+    assignees::UNASSIGN,
+    issue_type::KIND,
+    sub_issue::KIND,
     report::NOOP,
     report::MISSING_TOOL,
     report::REPORT_MISSING_TOOL,

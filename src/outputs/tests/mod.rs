@@ -1,6 +1,7 @@
 mod checkouts;
 mod cleaning;
 mod differential;
+mod items;
 mod patches;
 mod proposing;
 

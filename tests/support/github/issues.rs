@@ -32,10 +32,6 @@ pub fn answer(repo: &mut Repo, route: &[&str], call: &Call) -> Option<Response> 
             repo.comments.push(posted);
             created(repo.comments(call).pop()?)
         }
-        ("POST", ["issues", _, "labels"]) => {
-            repo.issues[number? - 1]["labels"] = posted["labels"].take();
-            ok(json!([]))
-        }
         ("POST", ["issues" | "pulls"]) => {
             if route == ["pulls"] {
                 repo.git(&["show-ref", "--heads", posted["head"].as_str()?])?;
@@ -60,6 +56,7 @@ impl Repo {
             let own = json!({
                 "number": number, "title": "Untitled", "state": "open", "labels": [],
                 "repository_url": home,
+                "id": 1000 + number, "node_id": format!("I_{}_{number}", call.name),
                 "html_url": format!("{}/{}/issues/{number}", call.origin, call.name),
             });
             let mut issue = filled(own, issue);
@@ -75,6 +72,7 @@ impl Repo {
         let fill = |(comment, id): (&Value, u64)| {
             let issue = format!("{}/issues/{}", call.name, comment["issue"]);
             let own = json!({
+                "node_id": format!("IC_{}_{id}", call.name),
                 "id": id, "issue_url": format!("{}/repos/{issue}", call.origin),
                 "html_url": format!("{}/{issue}#issuecomment-{id}", call.origin),
             });

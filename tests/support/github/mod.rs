@@ -3,9 +3,11 @@
 #![allow(dead_code, unused_imports, reason = "each suite uses its own part")]
 
 mod call;
+pub mod changes;
 mod extra;
 mod history;
 mod issues;
+pub mod reviewing;
 mod routes;
 pub mod viewer;
 

@@ -1,0 +1,106 @@
+//! `allowed` and `blocked`: which labels, people or types the agent may name.
+
+use anyhow::{Result, ensure};
+use serde_json::{Value, json};
+
+use crate::outputs::reading::texts;
+use crate::outputs::rules::Rules;
+use crate::workflow::yaml::{self, Map, Node};
+
+/// The longest label that GitHub takes. Other names are shorter.
+const MAX_CHARS: usize = 50;
+
+pub struct Names {
+    /// If there is none, all names are allowed.
+    allowed: Vec<String>,
+    blocked: Vec<String>,
+    /// Whether a `*` in `allowed` stands for any text, as it always does in `blocked`.
+    pub has_patterns: bool,
+}
+
+impl Names {
+    /// Reads `blocked`, and the first of the keys `allowed` that is there.
+    pub fn read(own: Map, allowed: &[&str]) -> yaml::Result<Self> {
+        let allowed = allowed.iter().find_map(|key| own.get(key));
+        Ok(Self {
+            allowed: allowed.map(list).transpose()?.unwrap_or_default(),
+            blocked: own.read("blocked", list)?.unwrap_or_default(),
+            has_patterns: false,
+        })
+    }
+
+    /// The JSON Schema of one name.
+    pub fn schema(&self) -> Value {
+        let mut schema = json!({"type": "string", "maxLength": MAX_CHARS});
+        let lists = [("Allowed", &self.allowed), ("Never", &self.blocked)];
+        let lists = lists.iter().filter(|(_, list)| !list.is_empty());
+        let lists: Vec<_> = lists.map(|(word, list)| format!("{word}: {list:?}")).collect();
+        if !lists.is_empty() {
+            schema["description"] = lists.join(". ").into();
+        }
+        schema
+    }
+
+    /// Whether the workflow's author wrote this very name.
+    pub fn lists(&self, name: &str) -> bool {
+        self.allowed.iter().any(|allowed| allowed.to_lowercase() == name.to_lowercase())
+    }
+
+    /// Trims the names and drops repeats. One that is not allowed is refused, not dropped, so that
+    /// the agent can choose again.
+    pub fn check(&self, names: &mut Vec<String>, most: usize, rules: &Rules) -> Result<()> {
+        let mut checked: Vec<String> = Vec::new();
+        for name in names.iter().map(|name| name.trim()) {
+            ensure!(
+                (1..=MAX_CHARS).contains(&name.chars().count()) && !name.contains(char::is_control),
+                "a name is one line of 1 to {MAX_CHARS} characters"
+            );
+            ensure!(rules.count_secrets(name.as_bytes()) == 0, "a name holds a secret");
+            let is_in = |patterns: &[String]| patterns.iter().any(|it| matches(it, name));
+            ensure!(!is_in(&self.blocked), "the workflow blocks {name:?}");
+            ensure!(
+                self.allowed.is_empty()
+                    || self.lists(name)
+                    || (self.has_patterns && is_in(&self.allowed)),
+                "the workflow does not allow {name:?}, only {:?}",
+                self.allowed
+            );
+            if !checked.iter().any(|earlier| earlier.to_lowercase() == name.to_lowercase()) {
+                checked.push(name.to_owned());
+            }
+            ensure!(checked.len() <= most, "the workflow allows at most {most} names in one call");
+        }
+        *names = checked;
+        Ok(())
+    }
+
+    /// As [`Self::check`], for people or teams, whose names may be given with an `@`.
+    pub fn check_logins(&self, logins: &mut Vec<String>, most: usize, rules: &Rules) -> Result<()> {
+        for login in logins.iter_mut() {
+            *login = login.trim().trim_start_matches('@').to_owned();
+            let mut name = login.strip_suffix("[bot]").unwrap_or(login).chars();
+            ensure!(
+                name.all(|it| it.is_ascii_alphanumeric() || "-_".contains(it)),
+                "the name of a person or a team has only letters, digits, `-` and `_`"
+            );
+        }
+        self.check(logins, most, rules)
+    }
+}
+
+/// In the place of a list, an expression may have left names with commas between them.
+fn list(node: &Node) -> yaml::Result<Vec<String>> {
+    match node.text() {
+        Ok(text) if !text.starts_with("[\"") && text != "[]" => {
+            Ok(text.split(',').map(|name| name.trim().to_owned()).collect())
+        }
+        _ => texts(node),
+    }
+}
+
+/// Only `*` is special, so `*[bot]` means what it says. Letter case does not count.
+fn matches(pattern: &str, name: &str) -> bool {
+    let parts: Vec<_> = pattern.to_lowercase().split('*').map(regex::escape).collect();
+    let pattern = regex::Regex::new(&format!("^{}$", parts.join(".*")));
+    pattern.is_ok_and(|pattern| pattern.is_match(&name.to_lowercase()))
+}
