@@ -40,6 +40,7 @@ mod socket;
 mod stop;
 mod store;
 mod terminal;
+mod toolsets;
 mod values;
 mod workflow;
 

@@ -7,6 +7,10 @@ use anyhow::Result;
 use super::expand::Names;
 use crate::github::Ids;
 use crate::store::{Ledger, State};
+use crate::values::RepoName;
+
+/// How an identity starts that is GitHub's ID of a repository.
+const GITHUB: &str = "github ";
 
 pub struct History {
     /// The state directory, unless it is the default one.
@@ -37,6 +41,14 @@ impl History {
     }
 }
 
+/// Every name of a repository that the ledger knows, beside each ID that it has had.
+pub fn recorded_ids(ledger: &Ledger) -> Result<Vec<(RepoName, u64)>> {
+    let read = |(name, identity): (String, String)| {
+        Some((name.parse().ok()?, identity.strip_prefix(GITHUB)?.parse().ok()?))
+    };
+    Ok(ledger.links()?.into_iter().filter_map(read).collect())
+}
+
 fn identity(id: u64) -> String {
-    format!("github {id}")
+    format!("{GITHUB}{id}")
 }

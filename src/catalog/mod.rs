@@ -21,6 +21,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+pub use self::history::recorded_ids;
 pub use self::recheck::unconfirmed;
 
 use self::directory::Directory;

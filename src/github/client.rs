@@ -17,7 +17,7 @@ use super::server::site;
 use super::{Server, Token};
 use crate::values::RepoName;
 
-const TIMEOUT: Duration = Duration::from_secs(60);
+pub(super) const TIMEOUT: Duration = Duration::from_secs(60);
 /// Enough for a page of a hundred comments, each as long as GitHub allows.
 const MAX_RESPONSE_BYTES: usize = 32 << 20;
 
@@ -101,6 +101,19 @@ impl Client {
     }
 
     pub async fn send<T: DeserializeOwned>(&self, request: &Request) -> Result<Page<T>, Error> {
+        let response = successful(self.start(request).await?).await?;
+        let (status, pause) = (response.status(), pause(response.headers()));
+        let next = header(response.headers(), "link").and_then(Cursor::next);
+        let body = body(response).await?;
+        if request.is_graphql() {
+            Error::check_graphql(pause, &body)?;
+        }
+        let body = if status == StatusCode::NO_CONTENT { b"null" } else { &body[..] };
+        Ok(Page { value: serde_json::from_slice(body).map_err(|_| Error::Garbled)?, next, pause })
+    }
+
+    /// Sends the request, and leaves the response unread.
+    pub(super) async fn start(&self, request: &Request) -> Result<Response, Error> {
         let spend = |left: u64| left.checked_sub(1);
         self.left
             .fetch_update(Ordering::Relaxed, Ordering::Relaxed, spend)
@@ -108,7 +121,7 @@ impl Client {
         let mut builder = self
             .http
             .request(request.method.clone(), request.url(&self.api).ok_or(Error::Path)?)
-            .header("accept", "application/vnd.github+json")
+            .header("accept", request.accept)
             .header("x-github-api-version", "2022-11-28");
         if let Some(token) = &self.token {
             builder = builder.bearer_auth(token.expose_secret());
@@ -116,19 +129,7 @@ impl Client {
         if let Some(body) = &request.body {
             builder = builder.json(body);
         }
-        let response = builder.send().await?;
-        let (status, pause) = (response.status(), pause(response.headers()));
-        let next = header(response.headers(), "link").and_then(Cursor::next);
-        let needs = header(response.headers(), "x-accepted-github-permissions").map(str::to_owned);
-        let body = body(response).await?;
-        if !status.is_success() {
-            return Err(Error::from_response(status, pause, needs, &body));
-        }
-        if request.is_graphql() {
-            Error::check_graphql(pause, &body)?;
-        }
-        let body = if status == StatusCode::NO_CONTENT { b"null" } else { &body[..] };
-        Ok(Page { value: serde_json::from_slice(body).map_err(|_| Error::Garbled)?, next, pause })
+        Ok(builder.send().await?)
     }
 }
 
@@ -196,6 +197,16 @@ impl From<reqwest::Error> for Error {
     fn from(error: reqwest::Error) -> Self {
         Self::Unreachable(anyhow::Error::new(error.without_url()).root_cause().to_string())
     }
+}
+
+/// The response, unless it reports an error.
+pub(super) async fn successful(response: Response) -> Result<Response, Error> {
+    let (status, pause) = (response.status(), pause(response.headers()));
+    if status.is_success() {
+        return Ok(response);
+    }
+    let needs = header(response.headers(), "x-accepted-github-permissions").map(str::to_owned);
+    Err(Error::from_response(status, pause, needs, &body(response).await?))
 }
 
 fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {

@@ -5,9 +5,7 @@
 mod app;
 mod blocking;
 mod client;
-mod contents;
-mod integrity;
-mod issues;
+mod download;
 mod listing;
 #[cfg(test)]
 #[path = "../../tests/support/github/mod.rs"]
@@ -17,15 +15,13 @@ mod reads;
 mod repository;
 mod request;
 mod server;
-#[cfg(test)]
-mod tests;
 mod token;
 
 pub use app::app_key_file;
 pub use client::{Client, Error};
 pub use listing::Ids;
 pub use paced::Paced;
-pub use reads::Reads;
+pub use reads::{Metered, Reads};
 pub use repository::{Comparison, Repository, is_commit_id, is_ref_name};
 pub use request::Request;
 pub use server::{Server, repo_at};

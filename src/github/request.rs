@@ -12,6 +12,8 @@ const GRAPHQL: &str = "graphql";
 pub struct Request {
     pub(super) method: Method,
     pub(super) body: Option<Value>,
+    /// The form of answer to ask for.
+    pub(super) accept: &'static str,
     path: String,
     name: Option<String>,
     query: Vec<(String, String)>,
@@ -75,11 +77,16 @@ impl Request {
 
     /// `path` lies directly below the API's base URL.
     pub(super) fn api(path: String) -> Self {
-        Self { method: Method::GET, body: None, path, name: None, query: Vec::new() }
+        let accept = "application/vnd.github+json";
+        Self { method: Method::GET, body: None, accept, path, name: None, query: Vec::new() }
     }
 
     pub(super) fn posting(self, body: Value) -> Self {
         Self { method: Method::POST, body: Some(body), ..self }
+    }
+
+    pub(super) fn accepting(self, accept: &'static str) -> Self {
+        Self { accept, ..self }
     }
 
     pub fn query(mut self, name: &str, value: impl ToString) -> Self {

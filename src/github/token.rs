@@ -4,7 +4,7 @@
 //! list and to stage, a GitHub App comes first wherever it is installed.
 
 use anyhow::Result;
-use secrecy::SecretString;
+use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
 use super::app::{self, Permission};
@@ -48,9 +48,9 @@ impl Token {
         Some(self.variable().or_else(|| git::stored_password(site))?.trim().into())
     }
 
-    /// Whether both are the same token.
-    pub fn is_shared() -> bool {
-        Self::Staging.variable() == Self::Job.variable()
+    /// Whether a client with `token` shares this one's rate limit.
+    pub fn is(self, token: Option<&SecretString>) -> bool {
+        self.variable().is_none_or(|own| token.is_some_and(|it| it.expose_secret() == own.trim()))
     }
 
     fn variable(self) -> Option<String> {

@@ -99,7 +99,8 @@ impl Credentials {
         let Some((client, reads)) = self.github.clone().zip(allowed) else { return router };
         // Another repository's issues would leave in an answer that is charged to this one.
         let own = GithubReads { repos: vec![repo.clone()], ..reads };
-        let tools = github::Reads::new(client.at_most(MAX_GITHUB_REQUESTS), own, recorder.clone());
+        let client = client.at_most(MAX_GITHUB_REQUESTS);
+        let tools = github::Reads::for_enclave(client, own, recorder.clone());
         // The name of a tool that does not exist is the enclave's own text, which goes to no log.
         router.merge(mcp::http::router(
             mcp::Server::new(vec![Box::new(tools)], Recorder::new(drop)),

@@ -58,7 +58,7 @@ impl Choices<'_> {
             let api = self.upstreams.github.as_ref();
             let reads =
                 super::github::start(access, self.settings, run, api, &mut secrets, recorder);
-            toolboxes.push(Box::new(reads?));
+            toolboxes.extend(reads?.map(|reads| Box::new(reads) as _));
         }
         let (state, settings) = (&run.broker.state, self.settings);
         let (file, log) = (self.workflow_file, recorder.clone());

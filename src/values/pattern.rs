@@ -49,6 +49,12 @@ impl FromStr for RepoPattern {
     }
 }
 
+impl From<&RepoName> for RepoPattern {
+    fn from(repo: &RepoName) -> Self {
+        Self(repo.to_string())
+    }
+}
+
 impl fmt::Display for RepoPattern {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.pad(&self.0)

@@ -27,7 +27,7 @@ pub struct Agent {
     pub has_allowed_repos: bool,
 }
 
-/// What may be read from GitHub.
+/// What an agent enclave may read from GitHub.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct GithubReads {
@@ -41,8 +41,6 @@ pub struct GithubReads {
 pub enum GithubTool {
     ListIssues,
     IssueRead,
-    /// For the primary agent only: an enclave has the snapshot.
-    GetFileContents,
 }
 
 /// How far the author of something on GitHub is trusted. Later variants are trusted more.
@@ -57,11 +55,12 @@ pub enum Integrity {
 }
 
 impl GithubTool {
-    pub const ALL: [(&str, Self); 3] = [
-        ("list_issues", Self::ListIssues),
-        ("issue_read", Self::IssueRead),
-        ("get_file_contents", Self::GetFileContents),
-    ];
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::ListIssues => "list_issues",
+            Self::IssueRead => "issue_read",
+        }
+    }
 }
 
 impl Agent {

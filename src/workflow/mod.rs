@@ -37,7 +37,7 @@ pub use argument::Argument;
 pub use bound::Bound;
 pub use credential::Credential;
 pub use enclaves::Entry;
-pub use github::GithubAccess;
+pub use github::{GithubAccess, Reach};
 pub use keys::{Key, Section, Treatment, Unserved};
 pub use mcp_servers::{McpServer, Timeouts, Transport};
 pub use network::{Network, Scheme};

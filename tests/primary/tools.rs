@@ -56,7 +56,7 @@ assert 'from a member' in public and 'from a stranger' not in public and 'integr
 for tool, more in [('list_issues', {}), ('issue_read', dict(method='get', issue_number=1)), ('get_file_contents', dict(path='README.md'))]:
     assert call(tool, owner='acme', repo='billing', **more)['isError'], tool";
     let ran = passes(&world, &["--github-url", github.url.as_str()], script);
-    ran.says("acme/billing is metered").says("acme/* is not supported");
+    ran.says("acme/billing is metered");
     assert!(!format!("{:?}", github.world().requests).contains("billing"));
 }
 

@@ -9,6 +9,7 @@ use walkdir::WalkDir;
 /// From the bottom up, as in `docs/architecture.md`.
 const LAYERS: &[&[&str]] = &[
     &["values", "disclosure", "http", "input", "janitor", "jwt", "socket", "stop", "terminal"],
+    &["toolsets"],
     &["bundle", "cause", "clock", "progress", "workflow"],
     &["event", "parallel", "shim"],
     &["containerd", "diagnostics", "engine", "gateway", "git"],

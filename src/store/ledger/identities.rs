@@ -27,6 +27,13 @@ impl Ledger {
         })
     }
 
+    /// Every name, beside each identity that it has had.
+    pub fn links(&self) -> Result<Vec<(String, String)>> {
+        let mut query = self.connection.prepare("SELECT name, identity FROM identities")?;
+        let pairs = query.query_map([], |row| Ok((row.get(0)?, row.get(1)?)))?;
+        Ok(pairs.collect::<Result<_, _>>()?)
+    }
+
     /// Every name that has been recorded beside `identity`.
     pub fn names_of(&self, identity: &str) -> Result<Vec<String>> {
         let sql = "SELECT name FROM identities WHERE identity = ? ORDER BY name";

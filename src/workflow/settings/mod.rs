@@ -226,6 +226,13 @@ impl Settings {
         value.map(|value| to_text(&value)).map_err(|why| anyhow!(why))
     }
 
+    /// One of the `vars` that gh-aw reads unasked. It is empty if it is not set.
+    pub(super) fn optional_var(&self, name: &str) -> expression::Result<String> {
+        let has_vars = self.contexts.variable("PINHOLE_VARS").is_some_and(|json| !json.is_empty());
+        let value = self.contexts.look_up("vars", name).map(|value| to_text(&value));
+        if has_vars { value } else { Ok(value.unwrap_or_default()) }
+    }
+
     /// Why such a value could not be evaluated even with all of its secrets set.
     pub(super) fn obstacle(&self, text: &str) -> Option<Unknown> {
         let mut look_up = |context: &str, name: &str| match self.contexts.is_secret(context, name) {

@@ -188,6 +188,11 @@ impl<'a> Map<'a> {
         self.members.iter().map(move |(key, value)| (name(key), value))
     }
 
+    /// A map without members, to read where an absent one stands for its defaults.
+    pub fn emptied(self) -> Self {
+        Self { members: &[], ..self }
+    }
+
     /// The key itself, for an error about it.
     pub fn key(self, name: &str) -> Option<&'a Node> {
         self.members.iter().map(|(key, _)| key).find(|key| key.as_str() == Some(name))

@@ -7,8 +7,10 @@ pub mod changes;
 mod extra;
 mod history;
 mod issues;
+pub mod prepared;
 pub mod reviewing;
 mod routes;
+mod search;
 pub mod viewer;
 
 use std::collections::BTreeMap;

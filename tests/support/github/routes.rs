@@ -14,6 +14,8 @@ type Resolver = fn(&mut World, &str, &Value, &Call) -> Option<Value>;
 
 const OF_WORLD: &[OfWorld] = &[
     // Reads
+    super::prepared::answer,
+    super::search::answer,
     // ...
     // Comments and new issues
     super::viewer::of_world,

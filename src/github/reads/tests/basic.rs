@@ -1,82 +1,20 @@
-use std::path::Path;
-use std::sync::{Arc, Mutex};
+//! The tools for issues and files, which are offered even where no toolset is named.
 
 use serde_json::{Value, json};
 
-use super::mock::{Fault, Github, Repo, git};
-use super::{Client, Reads};
+use super::{Setup, column, commit, with_issues};
 use crate::event::Recorder;
 use crate::gateway::toolbox::Toolbox;
+use crate::github::mock::{Fault, Repo};
+use crate::github::{Client, Reads};
 use crate::workflow::{GithubReads, GithubTool, Integrity};
-
-/// A GitHub with `acme/site`, which may be read, and `acme/billing`, which may not.
-struct Setup {
-    github: Github,
-    reads: Reads,
-    log: Arc<Mutex<Vec<Value>>>,
-}
-
-impl Setup {
-    fn new(min_integrity: Integrity, site: Repo) -> Self {
-        let github = Github::start();
-        let billing = Repo { issues: vec![json!({"body": "canary"})], ..Repo::default() };
-        github.world().repos.extend([("acme/site".into(), site), ("acme/billing".into(), billing)]);
-        let client = Client::with_token(github.url.parse().unwrap(), Some("t0ken".into())).unwrap();
-        let tools =
-            vec![GithubTool::ListIssues, GithubTool::IssueRead, GithubTool::GetFileContents];
-        let policy =
-            GithubReads { tools, repos: vec!["acme/site".parse().unwrap()], min_integrity };
-        let log = Arc::new(Mutex::new(Vec::new()));
-        let sink = Arc::clone(&log);
-        let recorder = Recorder::new(move |event| sink.lock().unwrap().push(event.detail));
-        Self { github, reads: Reads::new(client, policy, recorder), log }
-    }
-
-    /// Each call has a runtime of its own, as each enclave has.
-    fn call(&self, tool: &str, arguments: Value) -> Result<Value, String> {
-        let mut all = rmcp::model::object(json!({"owner": "Acme", "repo": "Site"}));
-        all.extend(rmcp::model::object(arguments));
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-        let result = runtime.block_on(self.reads.call(tool, all));
-        let text = result.content[0].as_text().unwrap().text.clone();
-        if result.is_error == Some(true) { Err(text) } else { Ok(text.parse().unwrap()) }
-    }
-
-    fn assert_only_the_site_was_asked(&self) {
-        for request in &self.github.world().requests {
-            let line = request["line"].as_str().unwrap();
-            assert!(line.starts_with("GET /repos/acme/site") && !line.contains("/../"), "{line}");
-            assert_eq!(request["authorization"], "Bearer t0ken");
-        }
-    }
-}
-
-fn with_issues(issues: impl IntoIterator<Item = Value>) -> Repo {
-    Repo { issues: issues.into_iter().collect(), ..Repo::default() }
-}
-
-fn column(items: &Value, name: &str) -> Vec<Value> {
-    items.as_array().unwrap().iter().map(|item| item[name].clone()).collect()
-}
-
-/// Commits `docs/a.md` and points `name` at the commit.
-fn commit(dir: &Path, name: &str, text: &str) -> String {
-    let stream = format!(
-        "commit {name}\ncommitter T <t@example.com> 0 +0000\ndata 0\n\
-         M 644 inline docs/a.md\ndata {}\n{text}\n",
-        text.len()
-    );
-    git(dir, &["init", "--bare"], b"").unwrap();
-    git(dir, &["fast-import"], stream.as_bytes()).unwrap();
-    String::from_utf8(git(dir, &["rev-parse", name], b"").unwrap()).unwrap().trim().to_owned()
-}
 
 #[test]
 fn items_below_the_minimum_are_dropped_and_the_result_says_so() {
     let authors = ["OWNER", "MEMBER", "COLLABORATOR", "CONTRIBUTOR", "NONE", "FIRST_TIMER", "NEW"];
     for (minimum, private, shown) in [
         (Integrity::None, false, 7),
-        (Integrity::Unapproved, false, 5),
+        (Integrity::Unapproved, false, 4),
         (Integrity::Approved, false, 3),
         (Integrity::Approved, true, 7),
         (Integrity::Merged, true, 0),
@@ -257,12 +195,12 @@ fn the_log_holds_nothing_that_the_caller_wrote() {
 }
 
 #[test]
-fn only_the_tools_of_the_policy_exist() {
+fn an_enclave_has_only_the_tools_of_its_policy() {
     let mut setup = Setup::new(Integrity::Approved, Repo::default());
     let client = Client::with_token(setup.github.url.parse().unwrap(), None).unwrap();
     let (tools, repos) = (vec![GithubTool::IssueRead], vec!["acme/site".parse().unwrap()]);
     let policy = GithubReads { tools, repos, min_integrity: Integrity::None };
-    setup.reads = Reads::new(client, policy, Recorder::new(drop));
+    setup.reads = Reads::for_enclave(client, policy, Recorder::new(drop));
     assert_eq!(column(&json!(setup.reads.tools()), "name"), ["issue_read"]);
     assert_eq!(setup.call("list_issues", json!({})).unwrap_err(), "no such tool");
 }
