@@ -6,10 +6,9 @@
 
 #![forbid(unsafe_code)]
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::LazyLock;
 
-use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -85,7 +84,7 @@ pub struct Route {
     pub document: Option<String>,
     /// GitHub's parameters or variables, each with the argument that gives its value.
     #[serde(default)]
-    pub parameters: IndexMap<String, String>,
+    pub parameters: BTreeMap<String, String>,
     /// A qualifier that is added to the query of a search.
     pub qualifier: Option<String>,
     #[serde(default)]

@@ -32,7 +32,9 @@ use std::path::Path;
 use anyhow::{Result, anyhow, bail, ensure};
 use indexmap::IndexMap;
 
-pub use agent::{Agent, GithubReads, GithubTool, Integrity};
+#[cfg(test)]
+pub use agent::GithubTool;
+pub use agent::{Agent, GithubReads, Integrity};
 pub use argument::Argument;
 pub use bound::Bound;
 pub use credential::Credential;
@@ -57,7 +59,7 @@ const MAX_WORKFLOW_BYTES: usize = 1 << 20;
 /// The maps of gh-aw's that this module reads.
 pub fn sections() -> Vec<&'static Section> {
     let others = [&network::NETWORK, &network::FIREWALL, &mcp_servers::SERVER, &mcp_servers::AUTH];
-    [&settings::SECTIONS[..], &others, &engine::sections()].concat()
+    [&settings::SECTIONS[..], &others, &github::sections(), &engine::sections()].concat()
 }
 
 /// What the operator allows.

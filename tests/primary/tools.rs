@@ -61,6 +61,38 @@ for tool, more in [('list_issues', {}), ('issue_read', dict(method='get', issue_
 }
 
 #[test]
+fn the_github_tools_read_with_the_workflows_token_which_no_proposal_may_hold() {
+    let world = world(
+        "tools: {github: {toolsets: [search], github-token: '${{ secrets.READER }}'}}\n\
+         permissions: {issues: read}\nsafe-outputs: {create-issue: }",
+    );
+    let github = Github::start();
+    let issues =
+        vec![json!({"body": "a bug"}), json!({"body": "a bug", "user": {"login": "spam"}})];
+    github.world().repos.insert("acme/site".into(), Repo { issues, ..Repo::default() });
+    let run = |script: &str, token: &str| {
+        let mut command = agent(&world, &["--github-url", &github.url, "--run", "r"], script);
+        command.envs([("GITHUB_REPOSITORY", "acme/site"), ("GITHUB_TOKEN", "the-jobs-token")]);
+        command.env("PINHOLE_VARS", r#"{"GH_AW_GITHUB_BLOCKED_USERS": "spam"}"#);
+        finish(start(command.env("READER", token), ""))
+    };
+    run("assert 'search_issues' not in tools()", "").succeeds().says("want of its github-token");
+    let script = "
+assert 'search_code' not in tools()
+found = json.loads(call('search_issues', query='bug')['content'][0]['text'])
+assert [item['number'] for item in found['items']] == [1], found
+assert not call('create_issue', title='Found', body='with the-readers-token').get('isError')";
+    run(script, "the-readers-token").succeeds().says("not in force: no private repository");
+    let requests = json!(github.world().requests).to_string();
+    assert!(requests.contains("Bearer the-readers-token") && !requests.contains("the-jobs-token"));
+    let export = world.path("export.json");
+    let mut apply = world.pinhole(&["apply", "--run", "r", "--export", export.to_str().unwrap()]);
+    finish(start(&mut apply, "")).succeeds();
+    let export = std::fs::read_to_string(export).unwrap();
+    assert!(export.contains("Found") && !export.contains("the-readers-token"), "{export}");
+}
+
+#[test]
 fn an_mcp_server_keeps_its_secret_and_its_failures_to_itself() {
     let server = |allowed: &[&str]| {
         let env = json!({"KEY": "key=${{ secrets.SERVER_KEY }}"});

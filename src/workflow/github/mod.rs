@@ -40,6 +40,9 @@ pub struct GithubAccess {
     /// Whether private repositories are closed if `own` is public, since so is what the agent says.
     #[serde(skip)]
     pub guards_private: bool,
+    /// What gh-aw would restrict by default, and is not restricted here.
+    #[serde(skip)]
+    pub absent_defaults: Vec<String>,
 }
 
 /// An item of `allowed-repos`.
@@ -52,7 +55,6 @@ pub enum Reach {
     Matching(RepoPattern),
 }
 
-#[allow(dead_code)]
 pub fn sections() -> Vec<&'static Section> {
     vec![&keys::GITHUB, &keys::LIMIT, &permissions::SECTION]
 }
@@ -85,6 +87,13 @@ pub(super) fn read(
         return Ok(None);
     };
     let is_permitted = |tool: &&crate::toolsets::Tool| permissions.allow(tool.needs.as_deref());
+    let forbids_flows = !allows_private_flows(map, unserved);
+    let defaults = [
+        (root.get("permissions").is_none(), "permissions: {contents: read}"),
+        (forbids_flows, "no private repository for a public one's workflow"),
+        (true, "files off the default branch count as anyone's"),
+    ];
+    let absent = defaults.into_iter().filter(|(holds, _)| *holds && !settings.has_defaults);
     let access = GithubAccess {
         tools: choice.tools.into_iter().filter(is_permitted).map(|tool| &*tool.name).collect(),
         repos: read_repos(map, settings, unserved)?,
@@ -92,7 +101,8 @@ pub(super) fn read(
         max_calls: choice.max_calls,
         permissions,
         own: settings.repository.clone(),
-        guards_private: !allows_private_flows(map, unserved) && settings.has_defaults,
+        guards_private: forbids_flows && settings.has_defaults,
+        absent_defaults: absent.map(|(_, default)| default.into()).collect(),
     };
     Ok(Some(access).filter(|access| !access.tools.is_empty()))
 }

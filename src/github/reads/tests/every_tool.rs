@@ -91,7 +91,13 @@ fn calls(head: &str) -> Vec<(String, Value, String, String)> {
     CALLS.trim().replace("HEAD_ID", head).lines().map(read).collect()
 }
 
-/// Whatever `octocat` wrote has "a " or "an " before it. No tool may show a `download-token`.
+/// A request's path, and its parameters in no order.
+fn parts(line: &str) -> (&str, BTreeSet<&str>) {
+    let (path, query) = line.split_once('?').unwrap_or((line, ""));
+    (path, query.split('&').collect())
+}
+
+/// `octocat` wrote everything. No tool may show a `download-token`.
 fn furnished(keys: &str) -> (Setup, String, tempfile::TempDir) {
     let dir = tempfile::tempdir().unwrap();
     let head = commit(dir.path(), "refs/heads/main", "a file");
@@ -186,14 +192,18 @@ fn furnished(keys: &str) -> (Setup, String, tempfile::TempDir) {
 #[test]
 fn each_route_asks_in_githubs_spelling_and_shows_no_token() {
     let (setup, head, _dir) = furnished(ALL);
-    let mut covered = BTreeSet::new();
+    let (mut covered, mut wrong) = (BTreeSet::new(), Vec::new());
     for (tool, arguments, asks, shows) in calls(&head) {
         covered.insert((tool.clone(), arguments["method"].as_str().map(str::to_owned)));
         let text = setup.text(&tool, arguments);
-        assert!(text.contains(&shows) && !text.contains("download-token"), "{tool}: {text}");
-        let last = setup.asked().pop().unwrap();
-        assert!(last.ends_with(&asks), "{tool}: {last}");
+        let last = setup.asked().pop().unwrap_or_default();
+        let ((path, query), (ending, expected)) = (parts(&last), parts(&asks));
+        let is_shown = text.contains(&shows) && !text.contains("download-token");
+        if !(is_shown && path.ends_with(ending) && query == expected) {
+            wrong.push(format!("{tool} asked {last}, and gave {text}"));
+        }
     }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
     let routes = toolsets::tools()
         .iter()
         .flat_map(|tool| tool.routes.iter().map(|route| (tool.name.clone(), route.method.clone())));
