@@ -163,15 +163,17 @@ fn allowed<'a>(rules: &'a [Rule], arch: &Arch) -> Vec<(u32, &'a Rule)> {
 }
 
 #[test]
-fn a_script_has_at_most_120_calls_and_the_dangerous_ones_only_by_argument() {
+fn a_script_has_at_most_117_calls_and_the_dangerous_ones_only_by_argument() {
     let rules = rules("script");
     for arch in &ARCHES {
         let allowed = allowed(&rules, arch);
-        assert!(allowed.len() <= 120, "{} calls on {}", allowed.len(), arch.name);
+        assert!(allowed.len() <= 117, "{} calls on {}", allowed.len(), arch.name);
         let by_argument = allowed.iter().filter(|(_, rule)| rule.arg.is_some());
         let by_argument: BTreeSet<_> =
             by_argument.filter_map(|(number, _)| (arch.call)(*number as usize)).collect();
-        assert!(by_argument.is_superset(&["clone", "socket", "ioctl", "prctl", "fcntl"].into()));
+        let narrowed =
+            ["clone", "socket", "getsockopt", "sendmsg", "ioctl", "fcntl", "futex", "mmap"];
+        assert!(by_argument.is_superset(&narrowed.into()));
     }
 }
 
