@@ -15,6 +15,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, ensure};
 
 use super::builder::{Builder, Root};
+use crate::parallel;
 
 const GLIBC: &str = "libc.so.6";
 /// The type of the ELF program header that names the loader.
@@ -32,13 +33,17 @@ pub fn add(builder: &mut Builder, by_name: &[String]) -> Result<()> {
     // A library names no loader, so it is shown to that of the first program, usually Python.
     let usual = files.iter().find_map(|file| loader(file)).or_else(|| loader(Path::new("/bin/sh")));
     let mut by_loader = BTreeMap::<PathBuf, Libraries>::new();
-    for file in &files {
-        if let Some(loader) = loader(file).or_else(|| usual.clone()) {
-            let needed = list(&loader, file)?;
-            let all = by_loader.entry(loader).or_default();
-            for (name, path) in needed {
-                all.entry(name).or_insert(path);
-            }
+    let ask = |file: &PathBuf| {
+        let loader = loader(file).or_else(|| usual.clone())?;
+        Some((list(&loader, file), loader))
+    };
+    let threads = std::thread::available_parallelism()?.get();
+    for (needed, loader) in
+        parallel::map(files.iter().collect(), threads, ask).into_iter().flatten()
+    {
+        let all = by_loader.entry(loader).or_default();
+        for (name, path) in needed? {
+            all.entry(name).or_insert(path);
         }
     }
     let own_glibc = glibc_folder(builder.root);
