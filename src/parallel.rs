@@ -2,6 +2,8 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use anyhow::{Result, anyhow};
+
 use crate::progress;
 use crate::values::RepoName;
 
@@ -35,6 +37,18 @@ pub fn map<T: Send, R: Send>(
         }
     });
     results.into_iter().flatten().collect()
+}
+
+/// Does two things at once, the first on a thread of its own.
+pub fn both<A: Send, B>(
+    first: impl FnOnce() -> A + Send,
+    second: impl FnOnce() -> B,
+) -> Result<(A, B)> {
+    std::thread::scope(|scope| {
+        let first = std::thread::Builder::new().spawn_scoped(scope, first)?;
+        let second = second();
+        Ok((first.join().map_err(|_| anyhow!("a thread panicked"))?, second))
+    })
 }
 
 /// For staging, with a progress bar.

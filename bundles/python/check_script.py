@@ -6,6 +6,7 @@ uses `_ast` and `_json`, which load at once, in place of `ast` and `json`, which
 
 import _ast
 import _json
+import posix
 import sys
 
 ROWS, ROW_BYTES = 4, 64
@@ -79,7 +80,9 @@ def main() -> None:
     verdict, sentence = check(script.encode())
     padded = sentence.encode(errors="replace").ljust(ROWS * ROW_BYTES)
     rows = [list(padded[row * ROW_BYTES :][:ROW_BYTES]) for row in range(ROWS)]
-    print(f'["{verdict}", {rows}]')
+    print(f'["{verdict}", {rows}]', flush=True)
+    # Python would take a millisecond to tidy up.
+    posix._exit(0)
 
 
 main()

@@ -69,6 +69,18 @@ impl Run {
         Ok(())
     }
 
+    /// Whether the asker's own script passes the free check in an enclave that was waiting for it.
+    /// Nobody has just looked for damage in that one's root, so any other result needs the
+    /// ordinary check.
+    pub(super) fn passes_at_once(&self, request: &Request, cancel: &Stop) -> bool {
+        let entry = self.workflow.require(Kind::Script).ok().filter(|_| request.question.is_none());
+        let checker = entry.and_then(|entry| self.broker.launcher.take_checker(entry));
+        checker.is_some_and(|mut slot| {
+            let guarded = self.hold(Work::Free);
+            guarded.is_ok() && matches!(slot.check_script(&request.task, cancel), Ok(None))
+        })
+    }
+
     /// The free check, for a caller that has the turn. Returns what to change, if anything.
     pub(super) fn check_script(
         &self,

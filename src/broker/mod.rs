@@ -8,6 +8,7 @@
 #![forbid(unsafe_code)]
 
 mod admit;
+mod ahead;
 mod approval;
 mod backlog;
 mod free;
@@ -25,6 +26,7 @@ mod tests;
 mod turn;
 
 use std::collections::HashSet;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -64,6 +66,8 @@ pub struct Broker {
     /// Each named script that has passed the free check, beside the root in which it did.
     passed_scripts: Mutex<HashSet<(String, String)>>,
     backlog: Backlog,
+    /// Whether enclaves are started ahead after every turn.
+    keeps_ready: AtomicBool,
 }
 
 /// One run's view of a broker. It is cheap to make. Its methods block, and may be called from many
@@ -112,6 +116,7 @@ impl Broker {
             looked_at: Mutex::default(),
             passed_scripts: Mutex::default(),
             backlog: Backlog::default(),
+            keeps_ready: AtomicBool::default(),
         })
     }
 

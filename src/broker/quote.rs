@@ -47,8 +47,12 @@ impl Run {
             Err(advice) => Some(advice),
             Ok(request) if has_script => {
                 let _turn = Turn::wait(self, cancel)?.context("the quote was cancelled")?;
-                let mut slot = self.one_slot(quote.sensitivity.unwrap_or_default())?;
-                self.check_script(&mut slot, &request, cancel)?
+                if self.passes_at_once(&request, cancel) {
+                    None
+                } else {
+                    let mut slot = self.one_slot(quote.sensitivity.unwrap_or_default())?;
+                    self.check_script(&mut slot, &request, cancel)?
+                }
             }
             Ok(_) => None,
         };

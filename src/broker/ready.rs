@@ -6,10 +6,9 @@
 //! queue hold no copy of a root file system. Relies on the launcher to find its faults in
 //! `prepare`.
 
-use std::thread;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 
 use super::prepare::{Batch, Call, Ready, State};
 use super::{Refusal, Run};
@@ -40,19 +39,17 @@ impl Run {
         let classes: Vec<_> = batch.ready().map(|ready| ready.job.launch.sensitivity).collect();
         let jobs = batch.schedule.jobs;
         let check_script = || {
-            let mut slots = self.slots(entry, classes.into_iter(), jobs)?;
+            let (has_passed, slots) = parallel::both(
+                || request.kind == Kind::Agent || self.passes_at_once(&request, cancel),
+                || self.slots(entry, classes.into_iter(), jobs),
+            )?;
+            let mut slots = slots?;
             let slot = slots.first_mut().context("no slot was prepared")?;
-            let mistake = match request.kind {
-                Kind::Script => self.check_script(slot, &request, cancel)?,
-                Kind::Agent => None,
-            };
+            let mistake =
+                if has_passed { None } else { self.check_script(slot, &request, cancel)? };
             anyhow::Ok((slots, mistake))
         };
-        let (checked, verified) = thread::scope(|scope| {
-            let verifying = thread::Builder::new().spawn_scoped(scope, || self.verify(batch))?;
-            let checked = check_script();
-            anyhow::Ok((checked, verifying.join().map_err(|_| anyhow!("a thread panicked"))?))
-        })?;
+        let (verified, checked) = parallel::both(|| self.verify(batch), check_script)?;
         let ((slots, mistake), ()) = (checked?, verified?);
         match mistake {
             Some(mistake) => batch.refuse_ready(&mistake.into()),
@@ -79,20 +76,29 @@ impl Run {
         verified
     }
 
-    /// Up to `jobs` slots for the metered among `classes`, and as many for the unmetered.
     pub(super) fn slots(
         &self,
         entry: &Entry,
         classes: impl Iterator<Item = Sensitivity>,
         jobs: usize,
     ) -> Result<Vec<Slot>> {
-        let (metered, unmetered): (Vec<_>, _) = classes.partition(|class| class.is_metered());
         let mut slots = Vec::new();
-        for alike in [unmetered, metered].iter().filter(|alike| !alike.is_empty()) {
-            slots.extend(self.broker.launcher.prepare(entry, alike[0], jobs.min(alike.len()))?);
+        for (class, count) in slots_needed(classes, jobs) {
+            slots.extend(self.broker.launcher.prepare(entry, class, count)?);
         }
         Ok(slots)
     }
+}
+
+/// Up to `jobs` slots for the unmetered among `classes`, and as many for the metered.
+pub(super) fn slots_needed(
+    classes: impl IntoIterator<Item = Sensitivity>,
+    jobs: usize,
+) -> Vec<(Sensitivity, usize)> {
+    let (metered, unmetered): (Vec<_>, _) =
+        classes.into_iter().partition(|class| class.is_metered());
+    let needed = |alike: Vec<_>| Some((*alike.first()?, jobs.min(alike.len())));
+    [unmetered, metered].into_iter().filter_map(needed).collect()
 }
 
 impl Batch {

@@ -12,6 +12,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::Run;
+use super::ahead::Replacing;
 use crate::clock::Clock;
 use crate::disclosure::{MAX_JITTER, Terms};
 use crate::parallel::lock;
@@ -25,6 +26,11 @@ pub trait Guard: Send + Sync {
     /// Waits until the work may start. The result is dropped when it is over, which for a turn is
     /// after the release. An error is a fault, and nothing is charged.
     fn hold(&self, work: Work) -> Result<Box<dyn Any>>;
+
+    /// As for [`Work::Free`], but gives up where that would wait.
+    fn hold_if_idle(&self) -> Option<Box<dyn Any>> {
+        self.hold(Work::Free).ok()
+    }
 }
 
 /// What a [`Guard`] is held for.
@@ -47,6 +53,12 @@ impl Run {
     pub(super) fn hold(&self, work: Work) -> Result<Option<Box<dyn Any>>> {
         self.guard.as_ref().map(|guard| guard.hold(work)).transpose()
     }
+
+    /// Whoever has locked this file has the turn.
+    pub(super) fn turn_file(&self) -> Result<File> {
+        let path = self.broker.state.folder("turns")?.join(self.id.as_str());
+        File::create(&path).with_context(|| format!("cannot open {}", path.display()))
+    }
 }
 
 /// Dropping it ends the turn.
@@ -59,6 +71,8 @@ pub struct Turn<'a> {
     jitter: Duration,
     _guarded: Option<Box<dyn Any>>,
     _lock: File,
+    /// Last, since it needs the guard and the lock to be free.
+    _replacing: Replacing<'a>,
 }
 
 /// The time since a turn started.
@@ -73,9 +87,7 @@ impl<'a> Turn<'a> {
     /// call is cancelled first.
     pub fn wait(run: &'a Run, cancel: &Stop) -> Result<Option<Self>> {
         let boot = crate::shim::host::boot_id()?;
-        let path = run.broker.state.folder("turns")?.join(run.id.as_str());
-        let file =
-            File::create(&path).with_context(|| format!("cannot open {}", path.display()))?;
+        let file = run.turn_file()?;
         let mut waited = false;
         while let Err(error) = file.try_lock() {
             match error {
@@ -93,7 +105,15 @@ impl<'a> Turn<'a> {
         }
         let jitter = clock.jitter()?;
         let stopwatch = Stopwatch { started: clock.now(), clock };
-        Ok(Some(Self { run, boot, stopwatch, jitter, _guarded: None, _lock: file }))
+        Ok(Some(Self {
+            run,
+            boot,
+            stopwatch,
+            jitter,
+            _guarded: None,
+            _lock: file,
+            _replacing: Replacing(run),
+        }))
     }
 
     /// Takes the run's guard, and starts the clock from which the marks are counted.

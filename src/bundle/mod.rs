@@ -27,6 +27,8 @@ use crate::values::{Limits, Runtime};
 pub const NOBODY: u32 = 65534;
 /// The source of every mount of the snapshot.
 pub const SNAPSHOT: &str = "snapshot";
+/// Where a script enclave finds its script.
+pub const SCRIPT: &str = "/tmp/script.py";
 /// Where a named question finds its arguments.
 pub const ARGUMENTS: &str = "/query/arguments.json";
 /// The far end of a container's veth: all that it can reach.
@@ -59,11 +61,18 @@ pub enum Workload {
 impl Bundle {
     pub fn enclave(workload: Workload, limits: &Limits) -> Result<Self> {
         let (role, task, command) = match workload {
-            Workload::Script(source) => (Role::Script, Some(("/tmp/script.py", source)), None),
+            Workload::Script(source) => (Role::Script, Some((SCRIPT, source)), None),
             Workload::Agent(task) => (Role::Agent, Some(("/tmp/task.json", task)), None),
             Workload::Command(role, command) => (role, None, Some(command)),
         };
         Self::new(role, config::enclave(role, command, limits)?, task)
+    }
+
+    /// The files to write before the workload starts: each path inside, and its content.
+    pub fn inputs(&self) -> Vec<(String, String)> {
+        let arguments = self.arguments.clone().map(|json| (ARGUMENTS, json));
+        let files = self.task.clone().into_iter().chain(arguments);
+        files.map(|(path, content)| (path.to_owned(), content)).collect()
     }
 
     fn new(role: Role, spec: Spec, task: Option<(&'static str, String)>) -> Result<Self> {

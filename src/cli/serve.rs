@@ -134,8 +134,11 @@ impl Args {
 }
 
 async fn check(run: Run) -> Result<()> {
-    tokio::task::spawn_blocking(move || run.check_host().and_then(|()| run.check_questions()))
-        .await?
+    let check = move || {
+        run.check_host()?;
+        run.check_questions().map(|()| run.keep_ready())
+    };
+    tokio::task::spawn_blocking(check).await?
 }
 
 fn token() -> Option<SecretString> {

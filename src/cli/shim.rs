@@ -1,6 +1,8 @@
+use std::cell::OnceCell;
 use std::fs::File;
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -13,8 +15,9 @@ use super::options::Common;
 use super::output;
 use crate::bundle::{Bundle, Workload};
 use crate::disclosure::{Kind, MAX_REQUEST_BYTES, Reply, Schema};
+use crate::launch::memory_file;
 use crate::rootfs::{self, Pool};
-use crate::shim::{self, Enclave, Launch, Transcript};
+use crate::shim::{self, Ahead, Enclave, Launch, Transcript};
 use crate::values::{Limits, Runtime};
 use crate::{doctor, input};
 
@@ -65,6 +68,12 @@ pub struct Run {
     /// Give the enclave the lowest CPU weight
     #[arg(long)]
     low_priority: bool,
+    /// Build the enclave, and wait for the broker to send its call
+    #[arg(long, hide = true)]
+    ahead: bool,
+    /// Look for damage in the root file system before the enclave starts
+    #[arg(long, hide = true)]
+    check_first: bool,
 }
 
 impl Command {
@@ -90,22 +99,31 @@ impl Command {
 
 impl Run {
     fn run(self, common: &Common) -> Result<bool> {
-        let launch = Launch::parse(&input::text(Path::new("-"), MAX_REQUEST_BYTES)?)
-            .context("bad launch")?;
+        let ahead = self.ahead.then(Ahead::from_stdin).transpose()?;
+        let launch = match &ahead {
+            Some(ahead) => ahead.launch.clone(),
+            None => Launch::parse(&input::text(Path::new("-"), MAX_REQUEST_BYTES)?)
+                .context("bad launch")?,
+        };
         let cause_file = launch.cause_file.as_deref().map(create_private).transpose()?;
-        let (root, _occupied, _leased) = match self.leased {
+        // A script has no effect but its reply. So to save time its root is looked at for damage
+        // while Python starts, and if there is any, the launch begins again.
+        let is_silent = launch.task.engine().is_none() && !launch.transcribe && !self.show_stderr;
+        let checks_late = is_silent && !self.check_first;
+        let (root, _occupied, leased) = match self.leased {
             Some(root) => (root.clone(), Some(rootfs::occupy(&root)?), None),
             None => {
-                let state = common.state()?;
-                let pool = Pool::for_leases(
-                    &state,
-                    &self.host.root.recipe(),
-                    launch.task.engine(),
-                    &Default::default(),
-                )?;
-                let lease = pool.lease(launch.sensitivity.into())?;
-                (lease.root.clone(), None, Some((lease, state)))
+                let (state, recipe) = (common.state()?, self.host.root.recipe());
+                let pool =
+                    Pool::for_leases(&state, &recipe, launch.task.engine(), &Default::default())?;
+                let lease = if checks_late { Pool::lease_unchecked } else { Pool::lease };
+                let lease = lease(&pool, launch.sensitivity.into())?;
+                (lease.root.clone(), None, Some((pool, lease, state)))
             }
+        };
+        let (unchecked, is_sound) = (leased.as_ref().filter(|_| checks_late), OnceCell::new());
+        let is_sound = || {
+            *is_sound.get_or_init(|| unchecked.is_none_or(|(pool, lease, _)| pool.is_sound(lease)))
         };
 
         let mut transcript = launch.transcribe.then(Transcript::default);
@@ -118,7 +136,18 @@ impl Run {
         enclave.allow_unlimited = self.host.allow_unlimited || !launch.sensitivity.is_metered();
         enclave.show_stderr = self.show_stderr;
         enclave.transcript = transcript.as_mut();
-        let verdict = enclave.run(&launch.schema)?;
+        enclave.may_go_on = Some(&is_sound);
+        let ran = match ahead {
+            Some(ahead) => enclave.run_ahead(ahead),
+            None => enclave.run(&launch.schema),
+        };
+        if !is_sound() {
+            let mut again = std::process::Command::new("/proc/self/exe");
+            again.arg0("pinhole").args(std::env::args_os().skip(1)).arg("--check-first");
+            let failure = again.stdin(memory_file::holding(launch.to_json()?.as_bytes())?).exec();
+            return Err(failure).context("the root file system is damaged");
+        }
+        let verdict = ran?;
 
         // The enclave has run, so whatever fails from here on, the status is that of the reply.
         if let Some(transcript) = transcript {

@@ -8,7 +8,7 @@ use super::options::Common;
 use super::output::{self, Table};
 use super::request::RequestArgs;
 use crate::broker::{Asked, Outcome, Sweep};
-use crate::disclosure::Reply;
+use crate::disclosure::{Kind, Reply};
 use crate::progress;
 use crate::stop::Stop;
 use crate::values::RepoPattern;
@@ -50,6 +50,10 @@ impl Args {
         let run = self.metered.begin(common, workflow, common.run_or_fresh()?)?;
         // Counting the enclaves as they end would show how long each took.
         let spinner = progress::spinner("Sweeping; all replies are released together");
+        if request.kind == Kind::Script {
+            // The first round of enclaves starts while the snapshots are staged.
+            run.start_ahead(&repos, jobs.get(), request.question.is_none());
+        }
         let sweep = Sweep { request, repos, jobs: jobs.get(), paced: self.paced };
         let outcomes = run.ask(Asked::Sweep(Box::new(sweep)), &Stop::new()?)?;
         drop(spinner);

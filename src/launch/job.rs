@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use anyhow::Result;
+
 use crate::disclosure::{Request, Schema, Sensitivity};
 use crate::shim::{Launch, Task};
 use crate::store::Snapshot;
@@ -44,6 +46,17 @@ impl Job {
             proxy_socket: None,
         };
         Self { repo, launch, agent: entry.agent.clone() }
+    }
+
+    /// What to build a waiting enclave from, before there is a snapshot or a script.
+    pub(super) fn blank(
+        limits: &Limits,
+        runtime: Runtime,
+        sensitivity: Sensitivity,
+    ) -> Result<Launch> {
+        let schema = Schema::parse(serde_json::json!({"const": null}))?;
+        let job = Self::without_repository(PathBuf::new(), "", schema, limits.clone());
+        Ok(Launch { runtime, sensitivity, ..job.launch })
     }
 
     /// An unmetered script that sees `folder`, which must hold nothing of any repository.

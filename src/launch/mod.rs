@@ -4,18 +4,20 @@
 //! system. That happens off the clock, may fail, and costs nothing. Then the slot runs a [`Permit`].
 //!
 //! This module guarantees that an enclave sees a repository only in exchange for a permit, or in
-//! the operator's own [`Trial`]: the free check sees an empty folder, and a rehearsal only the
-//! asker's files. It relies on the ledger to make no permit without a charge.
+//! the operator's own [`Trial`]: the free check sees an empty folder, a rehearsal only the asker's
+//! files, and an enclave that waits for its call nothing. It relies on the ledger to make no permit
+//! without a charge.
 
 #![forbid(unsafe_code)]
 
 mod agent;
+mod ahead;
 #[cfg(test)]
 pub mod fake;
 mod free_check;
 mod job;
 pub mod kubernetes;
-mod memory_file;
+pub mod memory_file;
 mod native;
 mod rehearsal;
 mod subprocess;
@@ -44,6 +46,23 @@ pub trait Launcher: Send + Sync {
     /// Makes `count` slots for the entry's enclaves, or says what the host lacks. It is called for
     /// every turn, so it must remember what is slow.
     fn prepare(&self, entry: &Entry, sensitivity: Sensitivity, count: usize) -> Result<Vec<Slot>>;
+
+    /// Keeps slots in which an enclave waits for a script, for [`Launcher::prepare`] to hand out: as
+    /// many of each class as are `wanted`, and one for the free check if `with_check`. Returns once
+    /// they wait.
+    fn start_ahead(
+        &self,
+        _: &Entry,
+        _wanted: &[(Sensitivity, usize)],
+        _with_check: bool,
+    ) -> Result<()> {
+        Ok(())
+    }
+
+    /// The slot that waits for a free check, if there is one. Its root has not been looked at since.
+    fn take_checker(&self, _: &Entry) -> Option<Slot> {
+        None
+    }
 
     /// Refuses a request that this launcher cannot carry out as asked.
     fn accepts(&self, _: &Request) -> Result<(), String> {

@@ -4,6 +4,7 @@
 //! pass on nothing but an answer of the schema. A shim that overruns the timeout is killed. This
 //! relies on the kernel to end an enclave when its shim dies.
 
+use std::fs::File;
 use std::io::Read;
 use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
@@ -30,6 +31,27 @@ pub struct Shim<'a> {
     pub show_stderr: bool,
 }
 
+/// A shim that runs, with its standard output and error.
+pub struct Started(Child, ChildStdout, File);
+
+/// The shim has ended without a reply.
+#[derive(Debug, thiserror::Error)]
+#[error("the shim failed ({0}) {1}")]
+pub struct Failed(ExitStatus, String);
+
+impl Failed {
+    pub fn ran_nothing(&self) -> bool {
+        self.0.code() == Some(2)
+    }
+}
+
+/// A launch as a shim reads it.
+pub fn as_file(launch: &Launch) -> Result<File> {
+    // The cause of a failure is then the line before the error reply.
+    let launch = Launch { cause_file: Some("/dev/stdout".into()), ..launch.clone() };
+    memory_file::holding(launch.to_json()?.as_bytes())
+}
+
 /// `pinhole shim ACTION`.
 pub fn command(action: &str) -> Command {
     let mut shim = shim::command();
@@ -39,13 +61,14 @@ pub fn command(action: &str) -> Command {
 }
 
 impl Shim<'_> {
-    pub fn run(&self, launch: Launch, recorder: &Recorder, stop: &Stop) -> Result<Verdict> {
-        // The cause of a failure is then the line before the error reply.
-        let launch = Launch { cause_file: Some("/dev/stdout".into()), ..launch };
-        let stdin = memory_file::holding(launch.to_json()?.as_bytes())?;
+    pub fn run(&self, launch: &Launch, recorder: &Recorder, stop: &Stop) -> Result<Verdict> {
+        self.start(as_file(launch)?, &[])?.finish(launch, recorder, stop)
+    }
+
+    pub fn start(&self, stdin: impl Into<Stdio>, options: &[&str]) -> Result<Started> {
         let stderr = memory_file::holding(b"")?;
         let mut shim = command("run");
-        shim.arg("--root").arg(self.root);
+        shim.arg("--root").arg(self.root).args(options);
         shim.args(self.allow_unlimited.then_some("--allow-unlimited"));
         shim.args(self.low_priority.then_some("--low-priority"));
         if self.show_stderr {
@@ -55,7 +78,23 @@ impl Shim<'_> {
         }
         let mut shim = shim.stdin(stdin).stdout(Stdio::piped()).spawn()?;
         let stdout = shim.stdout.take().context("no pipe from the shim")?;
+        Ok(Started(shim, stdout, stderr))
+    }
+}
 
+impl Started {
+    /// Waits for a shim that has been told to end without a reply, and returns what it said.
+    pub fn dismiss(self) -> String {
+        let Self(shim, stdout, stderr) = self;
+        let _ = Stop::new().map(|never| read_to_end(stdout, &never, GRACE));
+        let _ = shim::end(shim);
+        let said = memory_file::contents(stderr).unwrap_or_default();
+        shim::error_message(&String::from_utf8_lossy(&said)).to_owned()
+    }
+
+    /// For a shim that has just been given `launch`. The timeout counts from here.
+    pub fn finish(self, launch: &Launch, recorder: &Recorder, stop: &Stop) -> Result<Verdict> {
+        let Self(shim, stdout, stderr) = self;
         let printed = read_to_end(stdout, stop, launch.limits.timeout + GRACE);
         if printed == Err(Cause::Stopped) {
             // A shim whose reply nobody reads kills its enclave and cleans up. Nothing waits for
@@ -77,7 +116,7 @@ impl Shim<'_> {
                 let printed = String::from_utf8_lossy(&printed);
                 Err(printed.lines().next().unwrap_or_default().to_owned().into())
             }
-            _ => bail!("the shim failed ({status}) {}", shim::error_message(&said)),
+            _ => bail!(Failed(status, shim::error_message(&said).into())),
         })
     }
 }

@@ -123,6 +123,7 @@ pub fn run(
     let run = &Run { guard: options.freeze.then(|| Arc::new(freezer.clone()) as _), ..run.clone() };
     run.check_host()?;
     run.check_questions()?;
+    run.keep_ready();
     ensure!(run.stage_all(), "not every repository could be staged");
 
     let marks = workflow.entries.iter().map(|entry| latest_mark(run.longest(entry.kind())));

@@ -17,6 +17,7 @@ mod recipe;
 #[cfg(test)]
 mod tests;
 mod unused;
+mod watch;
 
 pub use image::pin_image;
 pub use inventory::Inventory;

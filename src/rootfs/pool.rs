@@ -20,6 +20,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::builder::{Root, copy_root};
 use super::recipe::Plan;
+use super::watch::Watch;
 use super::{Inventory, Recipe, unused};
 use crate::disclosure::Sensitivity;
 use crate::progress;
@@ -55,7 +56,16 @@ pub struct Lease {
     pub root: PathBuf,
     /// Of the copy's contents.
     pub digest: String,
+    /// Present if the copy was intact when this began.
+    watch: Option<Watch>,
     _lock: File,
+}
+
+impl Lease {
+    /// Makes a later [`Pool::is_sound`] quick, if the kernel can watch that many folders.
+    pub fn watched(self) -> Self {
+        Self { watch: Watch::start(&self.root).ok().filter(|_| is_intact(&self.root)), ..self }
+    }
 }
 
 /// For the shim that runs an enclave in a copy which its broker has leased. While the result is
@@ -154,19 +164,38 @@ impl Pool {
 
     /// Takes the first copy that is free. One that is missing or damaged is made again.
     pub fn lease(&self, class: Class) -> Result<Lease> {
+        self.lease_if(class, is_intact)
+    }
+
+    /// For a caller that will use no result from the copy until it has asked [`Pool::is_sound`].
+    pub fn lease_unchecked(&self, class: Class) -> Result<Lease> {
+        self.lease_if(class, Path::exists)
+    }
+
+    fn lease_if(&self, class: Class, will_do: fn(&Path) -> bool) -> Result<Lease> {
         let mut index = 0;
         loop {
             let root = self.copy(class, index);
             if let Some(lock) = try_reserve(&root)? {
                 note_use(&lock)?;
-                // An original that was built again may differ from the one that was copied.
-                let digest = || seal::digest(&seal_of(&root));
-                self.make_copy(&root, |root| digest() == self.digest().ok() && is_intact(root))?;
-                let digest = digest().context("the root file system is damaged")?;
-                return Ok(Lease { root, digest, _lock: lock });
+                self.make_copy(&root, |root| self.is_current(root) && will_do(root))?;
+                let digest =
+                    seal::digest(&seal_of(&root)).context("the root file system is damaged")?;
+                return Ok(Lease { root, digest, watch: None, _lock: lock });
             }
             index += 1;
         }
+    }
+
+    /// Whether a leased copy is undamaged now.
+    pub fn is_sound(&self, Lease { root, watch, .. }: &Lease) -> bool {
+        self.is_current(root) && (watch.as_ref().is_some_and(Watch::is_quiet) || is_intact(root))
+    }
+
+    /// An original that was built again may differ from the one that was copied.
+    fn is_current(&self, copy: &Path) -> bool {
+        seal::digest(&seal_of(copy))
+            .is_some_and(|copied| self.digest().is_ok_and(|now| now == copied))
     }
 
     fn copy(&self, class: Class, index: usize) -> PathBuf {

@@ -70,6 +70,7 @@ impl Config {
         whole.check_questions()?;
         let offer = Offer::new(&whole, has_free_tools)?;
         broker.with_ledger(|ledger| ledger.link(settings.callers.iter().map(|it| identity(it))))?;
+        whole.keep_ready();
         let (number, workflow) = (LOADINGS.fetch_add(1, Ordering::Relaxed), Arc::new(workflow));
         Ok(Self { number, workflow, settings, offer, whole, digests, is_retired })
     }

@@ -60,7 +60,10 @@ impl Gate {
     }
 
     fn enter(self: &Arc<Self>, work: Work) -> Inside {
-        let mut line = lock(&self.line);
+        self.enter_from(lock(&self.line), work)
+    }
+
+    fn enter_from(self: &Arc<Self>, mut line: MutexGuard<'_, Line>, work: Work) -> Inside {
         let ticket = line.arrived;
         line.arrived += 1;
         let must_wait =
@@ -93,6 +96,13 @@ impl Guard for Pass {
         inside.turn = Some(Instant::now());
         self.gate.metrics.turn_started();
         Ok(Box::new(inside))
+    }
+
+    /// Work that waited at the gate would hold up every later turn until the open ones had ended.
+    fn hold_if_idle(&self) -> Option<Box<dyn Any>> {
+        let line = lock(&self.gate.line);
+        let is_idle = line.inside == 0 && line.entered == line.arrived;
+        is_idle.then(|| Box::new(self.gate.enter_from(line, Work::Free)) as _)
     }
 }
 
@@ -132,6 +142,16 @@ mod tests {
             drop(turns);
         });
         assert_eq!(*lock(&order), [Work::Free, Work::Turn]);
+    }
+
+    #[test]
+    fn enclaves_are_started_ahead_only_while_nobody_has_a_turn() {
+        let pass = pass();
+        let turn = pass.hold(Work::MeteredTurn).unwrap();
+        assert!(pass.hold_if_idle().is_none());
+        drop(turn);
+        let _starting = pass.hold_if_idle().unwrap();
+        assert_eq!(lock(&pass.gate.line).work, Work::Free);
     }
 
     #[test]

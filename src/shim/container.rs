@@ -30,9 +30,10 @@ use nix::unistd::Pid;
 use oci_spec::runtime::{LinuxNamespaceType, Spec};
 
 use super::cgroup::Membership;
-use super::init::Init;
+use super::init::{Init, SNAPSHOT_INSIDE};
 use super::network::Network;
-use super::{host, sys};
+use super::watch::Caller;
+use super::{Ahead, host, sys};
 
 /// What a container is made from, with real paths in its configuration.
 pub struct Plan<'a> {
@@ -54,10 +55,11 @@ pub struct Container {
 
 impl Container {
     /// Returns once the workload is executing, with a descriptor from inside: an enclave's
-    /// `/query`, or the primary agent's terminal. After an error, the workload has not run.
-    pub fn start(plan: Plan) -> Result<(Self, OwnedFd)> {
+    /// `/query`, or the primary agent's terminal. After an error, the workload has not run. An
+    /// enclave that is started `ahead` waits for its call in here.
+    pub fn start(plan: Plan, ahead: Option<(&mut Ahead, &Caller)>) -> Result<(Self, OwnedFd)> {
         let rootfs = plan.rootfs;
-        Self::spawn(plan).map_err(|failure| {
+        Self::spawn(plan, ahead).map_err(|failure| {
             host::may_execute(rootfs).err().unwrap_or_else(|| host::explain(failure))
         })
     }
@@ -67,7 +69,7 @@ impl Container {
         Ok(Self { pid, exited: sys::pidfd(pid)?, reaped: false })
     }
 
-    fn spawn(plan: Plan) -> Result<(Self, OwnedFd)> {
+    fn spawn(plan: Plan, ahead: Option<(&mut Ahead, &Caller)>) -> Result<(Self, OwnedFd)> {
         let (outside, inside) = UnixStream::pair()?;
         let mut outside = Some(outside);
         let unified = plan.cgroup.map(Membership::unified).transpose()?.flatten();
@@ -84,7 +86,14 @@ impl Container {
 
         // The socket closes when the workload is executed, or carries the reason why it was not.
         let mut outside = outside.context("the socket to the container is gone")?;
-        let inner_fd = sys::receive_fd(&outside)?;
+        let mut inner_fd = sys::receive_fd(&outside)?;
+        if let Some((ahead, caller)) = ahead
+            && let Some(mount_namespace) = inner_fd.take()
+        {
+            ahead.wait_for_call(caller)?;
+            ahead.hand_over(mount_namespace.as_fd(), SNAPSHOT_INSIDE.as_ref(), &outside)?;
+            inner_fd = sys::receive_fd(&outside)?;
+        }
         let mut failure = String::new();
         outside.read_to_string(&mut failure)?;
         match (inner_fd, failure.trim()) {

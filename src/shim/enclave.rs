@@ -23,7 +23,7 @@ use super::init::Init;
 use super::network::Network;
 use super::transcript::{self, Transcript};
 use super::watch::{self, Caller};
-use super::{gvisor, host, privilege, relay};
+use super::{Ahead, gvisor, host, privilege, relay};
 use crate::bundle::{Bundle, NOBODY, Role, SNAPSHOT};
 use crate::cause::{Cause, Verdict};
 use crate::disclosure::Schema;
@@ -43,6 +43,8 @@ pub struct Enclave<'a> {
     pub show_stderr: bool,
     /// Receives what the enclave printed, for a rehearsal.
     pub transcript: Option<&'a mut Transcript>,
+    /// Called while the workload starts. If it returns false, the enclave is stopped.
+    pub may_go_on: Option<&'a dyn Fn() -> bool>,
 }
 
 impl<'a> Enclave<'a> {
@@ -56,20 +58,28 @@ impl<'a> Enclave<'a> {
             allow_unlimited: false,
             show_stderr: false,
             transcript: None,
+            may_go_on: None,
         }
     }
 
     /// After an error, nothing has run.
     pub fn run(self, schema: &Schema) -> Result<Verdict> {
         let limit = self.limits.output_bytes;
-        Ok(self.output()?.and_then(|output| Ok(schema.validate(&output, limit)?)))
+        Ok(self.output(None)?.and_then(|output| Ok(schema.validate(&output, limit)?)))
     }
 
-    fn output(self) -> Result<Result<Vec<u8>, Cause>> {
+    /// Builds the enclave, and then waits for the launch that has its snapshot, script and schema.
+    pub fn run_ahead(self, mut ahead: Ahead) -> Result<Verdict> {
+        let (limit, output) = (self.limits.output_bytes, self.output(Some(&mut ahead))?);
+        Ok(output.and_then(|output| Ok(ahead.launch.schema.validate(&output, limit)?)))
+    }
+
+    fn output(self, ahead: Option<&mut Ahead>) -> Result<Result<Vec<u8>, Cause>> {
         tracing::debug!("the launch read, and a root leased");
         let caller = Caller::watch()?;
-        let (runtime, snapshot) = (self.bundle.runtime, self.find_snapshot()?);
-        let mut spec = self.spec_with(&snapshot);
+        let (runtime, is_ahead) = (self.bundle.runtime, ahead.is_some());
+        let snapshot = (!is_ahead).then(|| self.find_snapshot()).transpose()?;
+        let mut spec = self.spec_with(snapshot.as_deref());
         let rootfs = self.rootfs.canonicalize().context("cannot find the root file system")?;
         let mut proxy = self.proxy.map(relay::Target::find).transpose()?;
         let cgroup = self.cgroup(&mut spec)?;
@@ -87,7 +97,7 @@ impl<'a> Enclave<'a> {
         let (stderr, stderr_inside) = pipe(user)?;
         let plan = Plan {
             spec,
-            init: Init { bundle: Rc::new(self.bundle), jail: None },
+            init: Init { bundle: Rc::new(self.bundle), jail: None, is_ahead },
             rootfs: &rootfs,
             cgroup: membership,
             network: &network,
@@ -102,11 +112,18 @@ impl<'a> Enclave<'a> {
             ],
         };
         let Limits { output_bytes, timeout, .. } = *self.limits;
+        let ahead = ahead.map(|ahead| (ahead, &caller));
         let (mut container, inside) = match runtime {
-            Runtime::Native => Container::start(plan)?,
-            Runtime::Gvisor => gvisor::start(plan, &snapshot, proxy.take(), output_bytes)?,
+            Runtime::Native => Container::start(plan, ahead)?,
+            Runtime::Gvisor => {
+                gvisor::start(plan, snapshot.as_deref(), proxy.take(), output_bytes, ahead)?
+            }
         };
         tracing::debug!("the container built and confined");
+
+        if self.may_go_on.is_some_and(|may_go_on| !may_go_on()) {
+            return Ok(Err(Cause::Stopped));
+        }
 
         // This process will not fork again, so it may now start threads.
         if let Some((listener, proxy)) = network.listener.zip(proxy) {
@@ -156,14 +173,14 @@ impl<'a> Enclave<'a> {
         Ok(snapshot)
     }
 
-    /// The bundle's configuration, with the snapshot's real path in place of its placeholder.
-    fn spec_with(&self, snapshot: &Path) -> Spec {
+    /// The bundle's configuration, with the snapshot's real path in place of its placeholder. If
+    /// there is no snapshot yet, its mount is left out.
+    fn spec_with(&self, snapshot: Option<&Path>) -> Spec {
         let mut spec = self.bundle.spec.clone();
-        for mount in spec.mounts_mut().iter_mut().flatten() {
-            if mount.source().as_ref().is_some_and(|source| source == SNAPSHOT) {
-                mount.set_source(Some(snapshot.into()));
-            }
-        }
+        spec.mounts_mut().get_or_insert_default().retain_mut(|mount| {
+            let is_snapshot = mount.source().as_ref().is_some_and(|source| source == SNAPSHOT);
+            !is_snapshot || snapshot.map(|path| mount.set_source(Some(path.into()))).is_some()
+        });
         spec
     }
 

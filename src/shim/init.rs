@@ -35,14 +35,18 @@ use oci_spec::runtime::{Process, Spec};
 
 use super::container::{exit_code, report};
 use super::primary::Jail;
-use super::{PASSED_ON, confine, sys};
+use super::{PASSED_ON, ahead, confine, sys};
 use crate::bundle::{Bundle, Role};
+
+pub(super) const SNAPSHOT_INSIDE: &str = "/query/repo";
 
 #[derive(Clone)]
 pub struct Init {
     pub bundle: Rc<Bundle>,
     /// Present for the primary agent, and for no enclave.
     pub jail: Option<Rc<Jail>>,
+    /// Whether the enclave is started [`ahead`] of its call.
+    pub is_ahead: bool,
 }
 
 #[derive(Clone)]
@@ -60,6 +64,9 @@ impl Init {
         // The change of user cleared the parent-death signal, so it is set again. If the shim died
         // in between, `send_fd` below fails.
         set_pdeathsig(Signal::SIGKILL)?;
+        if self.is_ahead {
+            return self.run_ahead(process, shim);
+        }
         let for_shim = match process.terminal() {
             Some(true) => open_terminal()?,
             _ if self.bundle.role == Role::Primary => File::open("/")?.into(),
@@ -80,13 +87,30 @@ impl Init {
         }
 
         // The shim starts the timeout once init has closed its end of their socket.
+        sys::close_all_and_finish(reap, self.start_workload(process, shim)?)
+    }
+
+    /// The same steps, but Python starts first, and the snapshot and the files come later.
+    fn run_ahead(&self, process: &Process, shim: &UnixStream) -> Result<Infallible> {
+        set_dumpable(false)?;
+        fs::create_dir(SNAPSHOT_INSIDE)?;
+        ahead::make_stand_in()?;
+        let python = self.start_workload(process, shim)?;
+        ahead::park(python)?;
+        sys::send_fd(shim, File::open("/proc/self/ns/mnt")?.as_fd())?;
+        ahead::take_call(shim, python)?;
+        sys::send_fd(shim, open_query()?.as_fd())?;
+        let resume = |python| kill(python, Signal::SIGCONT).map_or(255, |()| reap(python));
+        sys::close_all_and_finish(resume, python)
+    }
+
+    fn start_workload(&self, process: &Process, shim: &UnixStream) -> Result<Pid> {
         sys::check_close_range().context("cannot call close_range")?;
         handled_signals().thread_block()?;
-        let workload = sys::spawn_workload(|| {
+        Ok(sys::spawn_workload(|| {
             let Err(error) = self.execute(process);
             report(shim, &error)
-        })?;
-        sys::close_all_and_finish(reap, workload)
+        })?)
     }
 
     fn execute(&self, process: &Process) -> Result<Infallible> {
@@ -128,10 +152,10 @@ impl Init {
 /// Checks that the snapshot is readable and read-only. Then opens `/query`, through which the shim
 /// reads the answer's file after the container has gone.
 fn open_query() -> Result<OwnedFd> {
-    fs::read_dir("/query/repo").context(
+    fs::read_dir(SNAPSHOT_INSIDE).context(
         "the enclave's user cannot read the snapshot; make it readable with `chmod -R a+rX`",
     )?;
-    let read_only = statvfs("/query/repo")?.flags().contains(FsFlags::ST_RDONLY);
+    let read_only = statvfs(SNAPSHOT_INSIDE)?.flags().contains(FsFlags::ST_RDONLY);
     ensure!(read_only, "the snapshot's mount is not read-only");
     Ok(File::open("/query")?.into())
 }

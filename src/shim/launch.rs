@@ -145,6 +145,26 @@ impl Launch {
         serde_json::to_string(&wire).context("the state directory's path must be UTF-8")
     }
 
+    /// Whether an enclave that was started ahead for this launch can run `other`. Each field is
+    /// named, so that a new one has to be considered here.
+    pub fn is_built_like(&self, other: &Self) -> bool {
+        let Self {
+            snapshot: _,
+            schema: _,
+            arguments: _,
+            cause_file: _,
+            proxy_socket: _,
+            task,
+            limits,
+            runtime,
+            sensitivity,
+            transcribe,
+        } = self;
+        matches!((task, &other.task), (Task::Script(_), Task::Script(_)))
+            && (limits, *runtime, *transcribe) == (&other.limits, other.runtime, other.transcribe)
+            && sensitivity.is_metered() == other.sensitivity.is_metered()
+    }
+
     /// The container that this launch runs.
     pub fn bundle(&self) -> Result<Bundle> {
         let workload = match &self.task {

@@ -4,7 +4,7 @@
 //! container ([`container`]), confines the workload ([`init`], [`confine`]), watches it
 //! ([`watch`]), and validates its output. The *workload* is the program that the container is there
 //! to run: a script, an agent's engine, or the primary agent. With `runtime: gvisor`, [`gvisor`]
-//! builds and confines instead.
+//! builds and confines instead. A script's enclave may also be built [`ahead`] of its call.
 //!
 //! It guarantees that a workload runs fully confined or not at all, and that all it reports of an
 //! enclave is a validated answer or the cause of a failure, unless its caller asks for more, as a
@@ -12,6 +12,7 @@
 //! for the answer and to delay it until a mark. It has a single thread until the container is
 //! built, because building one takes a fork.
 
+mod ahead;
 pub mod cgroup;
 mod confine;
 mod container;
@@ -36,11 +37,13 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, ensure};
 use nix::sys::signal::Signal;
 
+pub use ahead::Ahead;
 pub use confine::landlock_version;
 pub use enclave::Enclave;
 pub use init::standard_terminal;
 pub use launch::{Launch, Task};
-pub use sys::{close_inherited, receive_fd, set_window_size, window_size};
+pub use sys::answering::{add_watch, inotify};
+pub use sys::{close_inherited, receive_fd, send_fd, set_window_size, window_size};
 pub use transcript::Transcript;
 pub use watch::PASSED_ON;
 

@@ -21,17 +21,17 @@ use nix::mount::{MsFlags, mount};
 use nix::sys::signal::{Signal, kill};
 use nix::sys::stat::{Mode, SFlag, makedev, mknod, umask};
 use nix::sys::wait::{WaitPidFlag, waitpid};
-use nix::unistd::{Pid, chroot, dup2_stderr, dup2_stdout, fchown, getpid, setgid, setuid};
+use nix::unistd::{Pid, chroot, dup2_stderr, dup2_stdout, fchdir, fchown, getpid, setgid, setuid};
 use oci_spec::runtime::{Mount, Process};
 
 use super::{
-    ENCLAVE_ROOT, Ending, ORDERS, Orders, PROXY, REPORT_FD, SNAPSHOT, STARTED, STDERR_FD,
+    ENCLAVE_ROOT, Ending, LATE, ORDERS, Orders, PROXY, REPORT_FD, SNAPSHOT, STARTED, STDERR_FD,
     STDOUT_FD, memory_rlimit,
 };
 use crate::bundle::{GUEST_GATEWAY, NOBODY};
 use crate::shim::container::exit_code;
 use crate::shim::enclave::read_answer_file;
-use crate::shim::{confine, relay, sys};
+use crate::shim::{ahead, confine, relay, sys};
 
 const NONE: Option<&str> = None;
 /// Names in `/dev`, with their major and minor numbers.
@@ -55,11 +55,16 @@ pub fn run() -> Result<()> {
     let proxy = Path::new(PROXY).exists().then(|| relay::Target::find(PROXY.as_ref()));
     let proxy =
         proxy.map(|proxy| anyhow::Ok((TcpListener::bind(GUEST_GATEWAY)?, proxy?))).transpose()?;
+    let outer = orders.is_ahead.then(|| File::open(SNAPSHOT)).transpose()?;
     chroot(ENCLAVE_ROOT)?;
     std::env::set_current_dir(process.cwd())?;
     fill_dev().context("cannot fill /dev")?;
     umask(Mode::from_bits_truncate(0o022));
     let query = OwnedFd::from(File::open("/query")?);
+    if orders.is_ahead {
+        fs::create_dir(SNAPSHOT)?;
+        ahead::make_stand_in()?;
+    }
 
     // The workload can then open these by name too, as /dev/stdout.
     for fd in std::iter::once(&stdout).chain(&stderr) {
@@ -72,6 +77,9 @@ pub fn run() -> Result<()> {
         eprintln!("pinhole: {error:#}");
         127
     })?;
+    if let Some(outer) = outer {
+        wait_for_call(workload, outer, &query, &report)?;
+    }
     // This process will not fork again, so it may now start threads.
     if let Some((listener, proxy)) = proxy {
         relay::spawn(listener, proxy);
@@ -86,6 +94,19 @@ pub fn run() -> Result<()> {
         Some(status) => Ending::Failed(status as u8),
     };
     Ok((&report).write_all(&serde_json::to_vec(&ending)?)?)
+}
+
+/// For an enclave that is started ahead. `outer` is the folder that holds [`LATE`]. It lies outside
+/// the enclave's root, so it is closed, and left, before the script runs.
+fn wait_for_call(python: Pid, outer: File, query: &OwnedFd, mut shim: &File) -> Result<()> {
+    ahead::park(python)?;
+    shim.write_all(&STARTED)?;
+    ahead::take_call(shim, python)?;
+    fchdir(outer)?;
+    mount(Some(LATE), SNAPSHOT, NONE, MsFlags::MS_BIND, NONE)?;
+    fchdir(query)?;
+    shim.write_all(&STARTED)?;
+    Ok(kill(python, Signal::SIGCONT)?)
 }
 
 /// gVisor has no `subset`, `hidepid` or `nr_inodes`, and a mount of the snapshot is read-only

@@ -28,12 +28,14 @@ use nix::mount::{MsFlags, mount};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::prctl::set_pdeathsig;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
-use nix::sys::signal::Signal;
+use nix::sys::signal::{SigSet, Signal, kill};
 use nix::sys::stat::{Mode, fstat, umask};
 use nix::sys::statvfs::{FsFlags, statvfs};
+use nix::unistd::Pid;
 
 use super::{
-    ENCLAVE_ROOT, ORDERS, Orders, PROXY, REPORT_FD, SNAPSHOT, STDERR_FD, STDOUT_FD, memory_rlimit,
+    ENCLAVE_ROOT, LATE, ORDERS, Orders, PROXY, REPORT_FD, SNAPSHOT, STDERR_FD, STDOUT_FD,
+    memory_rlimit,
 };
 use crate::bundle::SANDBOX_CONFIG;
 use crate::shim::container::Plan;
@@ -41,6 +43,12 @@ use crate::shim::{host, privilege, relay, sys};
 
 const STAGE: &str = "/tmp";
 const ROOT: &str = "/tmp/root";
+/// Where `runsc` writes the process ID of gVisor's kernel.
+const KERNEL_PID: &str = "/tmp/pid";
+/// The signals by which the shim has gVisor's kernel stopped and continued. The keeper inherits them
+/// blocked, so each stays pending until it is waited for.
+pub const PAUSE: Signal = Signal::SIGUSR1;
+pub const RESUME: Signal = Signal::SIGUSR2;
 const NONE: Option<&str> = None;
 /// Room for gVisor's own data, of which it maps about a third at start.
 const GVISOR_BYTES: u64 = 256 << 20;
@@ -48,7 +56,7 @@ const GVISOR_BYTES: u64 = 256 << 20;
 /// Returns the status to exit with.
 pub fn run(
     plan: Plan,
-    snapshot: &Path,
+    snapshot: Option<&Path>,
     proxy: Option<relay::Target>,
     runsc: &Path,
     orders: &Orders,
@@ -67,6 +75,10 @@ pub fn run(
         let mut command = Command::new(path_of(&runsc));
         command.env_clear().current_dir(STAGE).args(plan.init.bundle.runsc_flags());
         command.args(["--root=/tmp/state", "run"]);
+        if orders.is_ahead {
+            command.arg(format!("--pid-file={KERNEL_PID}"));
+            std::thread::Builder::new().spawn(pause_on_request)?;
+        }
         command.arg(format!("--exec-fd={}", inherited(guest.as_fd())?));
         command.arg(format!("--pass-fd={}:{REPORT_FD}", inherited(report.as_fd())?));
         for (fd, inside) in plan.stdio[1..].iter().zip([STDOUT_FD, STDERR_FD]) {
@@ -85,6 +97,16 @@ pub fn run(
     let Err(error) = run() else { return 0 };
     let _ = writeln!(complaints, "pinhole: {:#}", host::explain(error));
     127
+}
+
+/// gVisor's kernel polls even when all its processes are stopped, so it is stopped too while its
+/// enclave waits for a call.
+fn pause_on_request() -> Result<()> {
+    for (request, signal) in [(PAUSE, Signal::SIGSTOP), (RESUME, Signal::SIGCONT)] {
+        SigSet::from(request).wait()?;
+        kill(Pid::from_raw(fs::read_to_string(KERNEL_PID)?.trim().parse()?), signal)?;
+    }
+    Ok(())
 }
 
 /// Ties this process to the shim, and moves it into the cgroup and into namespaces of its own.
@@ -109,11 +131,15 @@ fn enter(plan: &Plan, shim: &UnixStream) -> Result<()> {
     mount(Some("proc"), "/proc", Some("proc"), plain, NONE).context("cannot mount /proc")
 }
 
-fn lay_out(rootfs: &Path, snapshot: &Path, orders: &Orders) -> Result<()> {
-    let mut shown = vec![
-        (locate(rootfs)?, PathBuf::from(format!("{ROOT}{ENCLAVE_ROOT}"))),
-        (locate(snapshot)?, PathBuf::from(format!("{STAGE}{SNAPSHOT}"))),
-    ];
+/// Where the snapshot of a sandbox that is started ahead goes, in the keeper's namespace.
+pub fn late_place() -> PathBuf {
+    format!("{STAGE}{SNAPSHOT}/{LATE}").into()
+}
+
+fn lay_out(rootfs: &Path, snapshot: Option<&Path>, orders: &Orders) -> Result<()> {
+    let for_snapshot = PathBuf::from(format!("{STAGE}{SNAPSHOT}"));
+    let mut shown = vec![(locate(rootfs)?, PathBuf::from(format!("{ROOT}{ENCLAVE_ROOT}")))];
+    shown.extend(snapshot.map(locate).transpose()?.map(|found| (found, for_snapshot.clone())));
     // The guest is this program, and the enclave's root may have another C library.
     for library in sys::loaded_libraries() {
         let by_name = Path::new("lib").join(library.file_name().unwrap_or_default());
@@ -127,6 +153,12 @@ fn lay_out(rootfs: &Path, snapshot: &Path, orders: &Orders) -> Result<()> {
     for point in ["/proc", "/dev", "/sys", "/tmp", SNAPSHOT] {
         fs::create_dir_all(format!("{ROOT}{point}"))?;
     }
+    if snapshot.is_none() {
+        fs::create_dir_all(late_place())?;
+        show(&locate(&for_snapshot)?, &for_snapshot)?;
+        // A later mount below a shared one also appears in gVisor's own copy of this namespace.
+        mount(NONE, &for_snapshot, NONE, MsFlags::MS_SHARED, NONE)?;
+    }
     fs::write(format!("{STAGE}/config.json"), SANDBOX_CONFIG)?;
     fs::write(format!("{ROOT}{ORDERS}"), serde_json::to_vec(orders)?)?;
     shown.iter().filter(|(_, place)| !place.exists()).try_for_each(|(source, place)| {
@@ -137,7 +169,7 @@ fn lay_out(rootfs: &Path, snapshot: &Path, orders: &Orders) -> Result<()> {
 /// Mounts a file or folder read-only.
 fn show(source: &File, place: &Path) -> Result<()> {
     fs::create_dir_all(place.parent().unwrap_or(place))?;
-    if source.metadata()?.is_dir() { fs::create_dir(place) } else { fs::write(place, "") }?;
+    if source.metadata()?.is_dir() { fs::create_dir_all(place) } else { fs::write(place, "") }?;
     mount(Some(&path_of(source)), place, NONE, MsFlags::MS_BIND | MsFlags::MS_REC, NONE)?;
     sys::make_read_only(&CString::new(place.as_os_str().as_encoded_bytes())?)?;
     ensure!(statvfs(place)?.flags().contains(FsFlags::ST_RDONLY), "the mount is not read-only");

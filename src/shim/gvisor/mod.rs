@@ -32,8 +32,8 @@ pub use self::runsc::Runsc;
 use super::cgroup::Membership;
 use super::container::{Container, Plan};
 use super::relay::Target;
-use super::{host, sys};
-use crate::bundle::ARGUMENTS;
+use super::watch::Caller;
+use super::{Ahead, host, sys};
 use crate::cause::Cause;
 
 /// A sandbox starts in under a second, unless its share of the processor is tiny.
@@ -45,6 +45,9 @@ const MAX_MESSAGE_BYTES: u64 = 1 << 16;
 const ORDERS: &str = "/orders.json";
 const ENCLAVE_ROOT: &str = "/enclave";
 const SNAPSHOT: &str = "/query/repo";
+/// A sandbox cannot be given another mount once it runs. So if it is started ahead, [`SNAPSHOT`] is
+/// a folder that holds only an empty one of this name, and the host mounts the snapshot there.
+const LATE: &str = "late";
 const PROXY: &str = "/proxy.sock";
 
 /// The guest's descriptors: for its report, and for the workload's output and errors.
@@ -60,12 +63,14 @@ struct Orders {
     /// Paths inside, and their contents.
     files: Vec<(String, String)>,
     output_bytes: usize,
+    is_ahead: bool,
 }
 
 const STARTED: [u8; 1] = *b" ";
 
 /// The guest's report is [`STARTED`] when the workload is about to be executed, and then this, as
-/// JSON. It has no place for text, so a cause holds none of the enclave's.
+/// JSON. It has no place for text, so a cause holds none of the enclave's. A guest that is started
+/// ahead sends [`STARTED`] twice more before that: when it is ready, and when it has taken its call.
 #[derive(Serialize, Deserialize)]
 enum Ending {
     /// With the content of `/query/out`, if there is one.
@@ -94,21 +99,22 @@ fn memory_rlimit(process: &Process) -> Option<u64> {
 }
 
 /// Returns once the workload is about to be executed, with a descriptor that becomes readable when
-/// it has ended. After an error, the workload has not run.
+/// it has ended. After an error, the workload has not run. A sandbox that is started `ahead` has
+/// no `snapshot`, and waits for its call in here.
 pub fn start(
     plan: Plan,
-    snapshot: &Path,
+    snapshot: Option<&Path>,
     proxy: Option<Target>,
     output_bytes: usize,
+    ahead: Option<(&mut Ahead, &Caller)>,
 ) -> Result<(Container, OwnedFd)> {
     let (runsc, cgroup, bundle) = (Runsc::find()?, plan.cgroup, &plan.init.bundle);
-    let arguments = bundle.arguments.clone().map(|json| (ARGUMENTS, json));
-    let files = bundle.task.clone().into_iter().chain(arguments);
     let orders = Orders {
         spec: plan.spec.clone(),
         role: bundle.role,
-        files: files.map(|(path, content)| (path.to_owned(), content)).collect(),
+        files: if ahead.is_some() { Vec::new() } else { bundle.inputs() },
         output_bytes,
+        is_ahead: ahead.is_some(),
     };
     let (report, report_inside) = UnixStream::pair()?;
     let (complaints, complaints_inside) = io::pipe()?;
@@ -122,11 +128,25 @@ pub fn start(
     let container =
         Container::of(pid.context("cannot make a PID namespace").map_err(host::explain)?)?;
 
-    let mut report = report.context("the socket to the sandbox is gone")?;
+    let report = report.context("the socket to the sandbox is gone")?;
     report.set_read_timeout(Some(START_TIMEOUT))?;
-    let mut first = [0];
-    let heard = report.read_exact(&mut first);
-    if first == STARTED {
+    let hear = || {
+        let mut byte = [0];
+        (&report).read_exact(&mut byte)?;
+        if byte == STARTED { Ok(()) } else { Err(io::Error::from(io::ErrorKind::InvalidData)) }
+    };
+    let mut heard = hear();
+    if let Some((ahead, caller)) = ahead {
+        heard = heard.and_then(|()| hear());
+        if heard.is_ok() {
+            container.signal(keeper::PAUSE)?;
+            ahead.wait_for_call(caller)?;
+            container.signal(keeper::RESUME)?;
+            ahead.hand_over(container.exited(), &keeper::late_place(), &report)?;
+            heard = hear();
+        }
+    }
+    if heard.is_ok() {
         return Ok((container, report.into()));
     }
     drop(container);

@@ -79,14 +79,17 @@ pub fn run(socket: &Path, scratch: &Path) -> Result<i32> {
     files::prepare(&scratch, &primary.view.made_up)?;
     let (rootfs, (from_inside, shim)) = (scratch.root(), UnixStream::pair()?);
     let jail = Jail { scratch, view: primary.view, shim };
-    let (mut container, terminal) = Container::start(Plan {
-        spec: bundle.spec.clone(),
-        init: Init { bundle: Rc::new(bundle), jail: Some(Rc::new(jail)) },
-        rootfs: &rootfs,
-        cgroup: cgroup.as_ref(),
-        network: &network,
-        stdio: [None, None, None],
-    })?;
+    let (mut container, terminal) = Container::start(
+        Plan {
+            spec: bundle.spec.clone(),
+            init: Init { bundle: Rc::new(bundle), jail: Some(Rc::new(jail)), is_ahead: false },
+            rootfs: &rootfs,
+            cgroup: cgroup.as_ref(),
+            network: &network,
+            stdio: [None, None, None],
+        },
+        None,
+    )?;
 
     // This process will not fork again, so it may now start a thread.
     let (switch, switched) = UnixStream::pair()?;

@@ -7,6 +7,7 @@
 #![allow(unsafe_code)]
 
 pub mod answering;
+mod mounts;
 
 use std::ffi::{CStr, OsStr, c_int, c_void};
 use std::io::{self, IoSlice, IoSliceMut};
@@ -21,6 +22,8 @@ use nix::sched::{CloneFlags, clone};
 use nix::sys::socket::{ControlMessage, ControlMessageOwned, MsgFlags, recvmsg, sendmsg};
 use nix::sys::stat::stat;
 use nix::unistd::Pid;
+
+pub use mounts::{attach, make_read_only, read_only_copy};
 
 const CLONE_INTO_CGROUP: u64 = 1 << 33;
 
@@ -153,22 +156,6 @@ pub fn pidfd(pid: Pid) -> io::Result<OwnedFd> {
     let fd = Errno::result(unsafe { libc::syscall(libc::SYS_pidfd_open, pid.as_raw(), 0) })?;
     // SAFETY: the kernel has just made this descriptor, so nothing else owns it.
     Ok(unsafe { OwnedFd::from_raw_fd(fd as RawFd) })
-}
-
-/// Makes the mount at `path` and all below it read-only, in this mount namespace.
-pub fn make_read_only(path: &CStr) -> io::Result<()> {
-    let attributes = libc::mount_attr {
-        attr_set: libc::MOUNT_ATTR_RDONLY,
-        attr_clr: 0,
-        propagation: 0,
-        userns_fd: 0,
-    };
-    let (at, flags, size) = (libc::AT_FDCWD, libc::AT_RECURSIVE, size_of_val(&attributes));
-    // SAFETY: both pointers are valid for the call, and `size` is that of the structure.
-    let result = unsafe {
-        libc::syscall(libc::SYS_mount_setattr, at, path.as_ptr(), flags, &attributes, size)
-    };
-    Errno::result(result).map(drop).map_err(io::Error::from)
 }
 
 /// The version of Landlock's interface that the kernel offers.
