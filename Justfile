@@ -107,19 +107,28 @@ measure-workflows folder *options:
 examples:
     WRITE_EXAMPLES=1 cargo test --test review drifted
 
-# The figures of docs/performance.md. Needs root, runc, crun, bubblewrap and ripgrep
-bench:
+# The figures of the speed targets alone, in about six minutes. Needs root
+bench-speed:
     cargo build --locked --release
     @echo '| What | Measured | Target |'
     @echo '|---|---|---|'
-    @bench/with-peers python3 bench/launch.py docs/launch.svg
-    @python3 bench/staging.py
-    @python3 bench/roots.py
-    @python3 bench/patterns.py
+    @bench/with-peers unshare --net python3 bench/launch.py docs/launch.svg
+    @bench/with-peers python3 bench/server.py
     @python3 bench/broker.py
+    @python3 bench/first_use.py
+
+# Builds nono and the first release, once, for two rows of the benchmarks
+bench-peers:
+    bench/build-peers
+
+# All the figures of docs/performance.md. Needs root
+bench: bench-speed
+    @python3 bench/staging.py
+    @bench/with-peers python3 bench/roots.py
+    @python3 bench/patterns.py
     @python3 bench/service.py
     @python3 bench/agent.py
-    @python3 bench/primary.py
+    @bench/with-peers python3 bench/primary.py
     @cargo bench --locked --quiet --bench cleaning
     @PINHOLE_BIN=target/release e2e/containerd/node python3 bench/containerd.py
 

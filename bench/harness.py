@@ -13,6 +13,9 @@ from pathlib import Path
 PINHOLE = str(Path(os.environ.get("PINHOLE_BIN", "target/release"), "pinhole").resolve())
 BOOLEAN = {"type": "boolean"}
 ONE_LINE = "print('true')"
+# Where `with-peers` and `build-peers` put the programs that Pinhole is compared with.
+PEERS = Path(os.environ.get("PEERS", "target/e2e-tools/bench")).resolve()
+NOT_BUILT = "not measured; run `just bench-peers`"
 
 # A named question with the same script. Its argument serves only to tell requests apart.
 QUESTION = {
@@ -78,6 +81,11 @@ class Scratch:
 def scratch() -> Iterator[Scratch]:
     with tempfile.TemporaryDirectory(prefix="pinhole-bench-") as root:
         yield Scratch(Path(root))
+
+
+def built_peer(folder: str, name: str) -> Path | None:
+    program = PEERS / folder / "bin" / name
+    return program if program.exists() else None
 
 
 def launch(snapshot: Path, script: str) -> str:

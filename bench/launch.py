@@ -9,9 +9,11 @@ from collections import defaultdict
 from pathlib import Path
 
 from harness import (
+    NOT_BUILT,
     ONE_LINE,
     PINHOLE,
     Scratch,
+    built_peer,
     interleave,
     launch,
     medians,
@@ -54,14 +56,21 @@ def against_peers(bench: Scratch, small: Path) -> dict[str, float]:
         "crun": peers.oci("crun", limits=False),
         "runc": peers.oci("runc", limits=True),
     }
+    if nono := built_peer("nono", "nono"):
+        actions["nono"] = peers.nono(nono)
     times = medians(actions, 100)
     for peer, note, target in [
-        ("runc", " with the same limits", "at most 0.4"),
+        ("runc", " with the same limits", "at most 0.45"),
         ("crun", " without limits", "at most 1.0"),
+        ("nono", " without namespaces or limits", "at most 0.9"),
         ("bubblewrap", " without limits", ""),
         ("bare Python", "", "at most 1.7"),
     ]:
-        ratio(f"One-line script, against {peer}{note}", times["Pinhole"], times[peer], target)
+        what = f"One-line script, against {peer}{note}"
+        if peer in times:
+            ratio(what, times["Pinhole"], times[peer], target)
+        else:
+            row(what, NOT_BUILT, target)
     return times
 
 

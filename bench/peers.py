@@ -1,10 +1,11 @@
 """Other ways to run an enclave's interpreter, with the same root, flags and variables."""
 
 import json
+import os
 import shutil
 from pathlib import Path
 
-from harness import BOOLEAN, Action, Scratch, run
+from harness import BOOLEAN, PEERS, Action, Scratch, run
 
 
 class Peers:
@@ -42,6 +43,17 @@ class Peers:
         ]
         return lambda: run(command, env=self.env)
 
+    def nono(self, program: Path) -> Action:
+        """With Landlock and no network, but no namespaces and no limits."""
+        home = self.folder.with_name("nono")
+        home.mkdir()
+        quiet = {"HOME": str(home), "NONO_NO_UPDATE_CHECK": "1", "NONO_NO_PACK_UPDATE_HINTS": "1"}
+        command = [
+            *(program, "run", "--silent", "--block-net", "--allow-cwd", "--read", self.folder),
+            *("--", self.root / "usr/bin/python3", self.script),
+        ]
+        return lambda: run(command, env=self.env | quiet, cwd=self.snapshot)
+
     def oci(self, runtime: str, limits: bool, args: list[str] | None = None) -> Action:
         """The enclave's own config.json, so the same namespaces and mounts, but no filter."""
         config = json.loads(self.config)
@@ -73,4 +85,6 @@ class Peers:
             bundle,
             "bench",
         ]
-        return lambda: run(command)
+        libraries = PEERS / f"bookworm/usr/lib/{os.uname().machine}-linux-gnu"
+        env = os.environ | {"LD_LIBRARY_PATH": str(libraries)}
+        return lambda: run(command, env=env)

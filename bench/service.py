@@ -154,7 +154,8 @@ def admission(count: int, rounds: int) -> None:
             with closing(sqlite3.connect(other.state / "ledger.db", 60)) as ledger:
                 ledger.executescript(OLD_CALLS.format(count=count, now=int(time.time() * 1000)))
             run(["sync"])
-            (root,) = one.state.glob("rootfs/*/metered-0")
+            # The service's own enclave waits in the first copy.
+            (root,) = one.state.glob("rootfs/*/metered-1")
             text = launch(one.tree("small", 1), ONE_LINE)
             shim = partial(
                 one.pinhole, "shim", "run", "--low-priority", f"--root={root}", text=text

@@ -161,7 +161,8 @@ def judge_growth(warm: dict[str, float], last: dict[str, float]) -> list[bool]:
         "memory in MB": round(warm["memory in MB"] * MEMORY_SLACK, 1),
         "snapshots that no run needs": 0,
         # A copy is made whenever more enclaves run at once than ever before.
-        "copies of the root": JOBS + 1,
+        # A spare, and one in which the next free check waits.
+        "copies of the root": JOBS + 2,
     }
     return [
         verdict(
