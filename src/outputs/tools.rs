@@ -56,7 +56,8 @@ pub fn begin(
     if allowed.open.is_empty() {
         return Ok(None);
     }
-    let start = Start { state, workspace, workflow_file };
+    let workflow_files = &[&[workflow_file.to_owned()], &settings.imported[..]].concat();
+    let start = Start { state, workspace, workflow_files };
     allowed.open.iter_mut().try_for_each(|open| open.output.begin(&start, &rules))?;
     let offered = allowed.open.iter().map(describe).chain([describe_withdrawal()]).collect();
     let inbox = Arc::new(Mutex::new(Inbox { allowed, rules, stored, recorder }));

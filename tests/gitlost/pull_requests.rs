@@ -88,3 +88,19 @@ fn changes_to_a_merge_commit_go_to_the_branch_that_they_fit() {
         assert_eq!(git(&site, &["diff", "--name-only", &base, &branch]), file);
     }
 }
+
+#[test]
+fn changes_to_a_merge_commit_are_pushed_to_the_pull_request_without_its_base() {
+    let mut scene = Scene::new("confidential", "{push-to-pull-request-branch: }");
+    let site = check_out_merge(&mut scene);
+    let pull = json!({"pull_request": {}, "head": "topic", "base": "main"});
+    scene.github.world().repos.get_mut(PUBLIC).unwrap().issues[0] = pull;
+    let script = "
+open('of-topic', 'w').write('two')
+assert not call('push_to_pull_request_branch', message='Mend')['isError']";
+    scene.run(&[], &format!("{CLIENT}{script}"));
+    scene.pinhole(&["apply", "--export", "../export.json"]);
+    scene.pinhole(&["apply", "--from", "../export.json"]);
+    assert_eq!(git(&site, &["show", "--format=%s", "--name-only", "topic"]), "Mend\n\nof-topic");
+    assert_eq!(git(&site, &["ls-tree", "--name-only", "topic", "of-main"]), "");
+}

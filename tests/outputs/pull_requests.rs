@@ -4,7 +4,7 @@ use super::support::{commit, git};
 use super::*;
 
 const BRANCH: &str = "pinhole/0000000000000001";
-const OUTPUTS: &str = "{create-pull-request: {title-prefix: '[ai] ', labels: [bot], draft: false}}";
+const OUTPUTS: &str = "{create-pull-request: {title-prefix: '[ai] ', labels: [bot]}}";
 const EDIT: &str =
     "diff --git a/a.txt b/a.txt\n--- a/a.txt\n+++ b/a.txt\n@@ -1 +1 @@\n-one\n+two\n";
 
@@ -24,12 +24,16 @@ impl Job {
     }
 
     fn propose(&self, commit: &str, diff: &str) {
+        self.propose_under(OUTPUTS, commit, diff);
+    }
+
+    fn propose_under(&self, outputs: &str, commit: &str, diff: &str) {
         let diff = BASE64_STANDARD.encode(diff);
         let patch =
             json!({"commit": commit, "branch": null, "workflowPaths": ["ci.md"], "diff": diff});
         let proposal =
             json!({"kind": "create_pull_request", "title": "Fix #1", "body": "", "patch": patch});
-        self.export(OUTPUTS, [proposal]);
+        self.export(outputs, [proposal]);
     }
 }
 
@@ -53,6 +57,23 @@ fn a_draft_is_opened_from_a_new_branch_on_the_recorded_commit() {
     assert_eq!(job.git(&format!("show {BRANCH}:a.txt")), "two");
     assert_eq!(job.git("rev-parse main"), main);
     assert_eq!(job.world.path("tmp").read_dir().unwrap().count(), 0);
+}
+
+#[test]
+fn only_the_workflow_lets_it_close_the_issue_that_started_the_run() {
+    let (job, recorded) = Job::with_history();
+    let comment_on_pull = r#"{"issue": {"number": 1, "pull_request": {}}}"#;
+    for (settings, event, closes) in [
+        ("auto-close-issue: true", r#"{"issue": {"number": 1}}"#, true),
+        ("auto-close-issue: false", r#"{"issue": {"number": 1}}"#, false),
+        ("auto-close-issue: true, target-repo: acme/other", r#"{"issue": {"number": 1}}"#, false),
+        ("auto-close-issue: true", comment_on_pull, false),
+    ] {
+        job.world.write("event.json", event);
+        job.propose_under(&format!("{{create-pull-request: {{{settings}}}}}"), &recorded, EDIT);
+        let shown = run(job.command().arg("--dry-run")).stdout;
+        assert!(shown.contains("file a.txt") && shown.contains("│ Fixes #1") == closes, "{shown}");
+    }
 }
 
 #[test]

@@ -4,6 +4,7 @@
 //! it. To add one, write that file and put it in [`ALL`].
 
 mod assignees;
+mod changes;
 mod close;
 mod comment;
 mod hide;
@@ -11,6 +12,7 @@ mod issue;
 mod issue_type;
 mod labels;
 mod pull_request;
+mod push;
 mod report;
 mod review;
 mod review_reply;
@@ -19,7 +21,7 @@ mod sub_issue;
 mod update;
 
 use std::any::Any;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde_json::Value;
@@ -37,6 +39,7 @@ pub static ALL: &[Kind] = &[
     comment::KIND,
     issue::KIND,
     pull_request::KIND,
+    push::KIND,
     labels::ADD,
     labels::REMOVE,
     update::ISSUE,
@@ -133,7 +136,8 @@ pub trait Post: Any {
 pub struct Start<'a> {
     pub state: &'a State,
     pub workspace: &'a Path,
-    pub workflow_file: &'a Path,
+    /// The workflow's file, and those that it imports.
+    pub workflow_files: &'a [PathBuf],
 }
 
 /// A proposal that is ready to be stored.

@@ -10,6 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 use ring::digest::SHA256;
 
 use super::PatchLimits;
+use super::base::Base;
 use super::entry::{self, EMPTY_BLOB, Entry, FOLDER, SUBMODULE};
 use super::folder::{Kind, Status, shown};
 use super::index::{Index, Staged};
@@ -61,6 +62,7 @@ pub enum Scope {
 
 struct Adding<'a> {
     workspace: &'a Workspace,
+    base: &'a Base,
     mirror: &'a Mirror<'a>,
     index: &'a Index,
     added: Added,
@@ -75,22 +77,23 @@ struct Adding<'a> {
 /// Before the agent starts, the workspace has no `start` yet.
 pub fn add(
     workspace: &Workspace,
+    base: &Base,
     mirror: &Mirror,
     limits: PatchLimits,
     scope: Scope,
 ) -> Result<Added> {
-    let (index, is_all) = (&tracked(workspace)?, scope == Scope::All);
+    let (index, is_all) = (&tracked(workspace, base)?, scope == Scope::All);
     let most_new = is_all.then(|| MAX_NEW_ENTRIES + limits.files.unwrap_or(0));
     let is_repository = |path: &Path| workspace.location.open_nested(path).is_some();
-    let left_out = |path: &Path| workspace.base.left_out(index, path);
+    let left_out = |path: &Path| base.left_out(index, path);
     let mut listing =
         walk::list(&workspace.root, index, mirror, most_new, is_repository, left_out)?;
-    listing.files.retain(|(path, _)| is_all || workspace.base.tree.contains_key(path));
+    listing.files.retain(|(path, _)| is_all || base.tree.contains_key(path));
     let bytes = check_growth(workspace, &listing.files, limits)?;
 
     let added = Added { bytes, ..Added::default() };
     let (entries, kept, compared_room) = (vec![], vec![], submodule::MAX_COMPARED_BYTES);
-    let mut adding = Adding { workspace, mirror, index, added, entries, kept, compared_room };
+    let mut adding = Adding { workspace, base, mirror, index, added, entries, kept, compared_room };
     let mut changed = Vec::new();
     for (path, status) in &listing.files {
         if !adding.keep_if_unchanged(path, status)? {
@@ -122,7 +125,7 @@ pub fn add(
 }
 
 /// The workspace's index, or else that of a fresh clone.
-fn tracked(workspace: &Workspace) -> Result<Index> {
+fn tracked(workspace: &Workspace, base: &Base) -> Result<Index> {
     if let Some(index) = workspace.location.open().ok().and_then(|git_dir| git_dir.index()) {
         return Ok(index);
     }
@@ -133,7 +136,7 @@ fn tracked(workspace: &Workspace) -> Result<Index> {
     );
     let staged =
         |entry: &Entry| Staged { entry: entry.clone(), is_skipped: false, seen: ((0, 0), 0) };
-    let files = workspace.base.tree.iter().filter(|(_, entry)| entry.mode != FOLDER);
+    let files = base.tree.iter().filter(|(_, entry)| entry.mode != FOLDER);
     Ok(files.map(|(path, entry)| (path.clone(), staged(entry))).collect())
 }
 
@@ -171,7 +174,7 @@ impl<'a> Adding<'a> {
     }
 
     fn keep_if_unchanged(&mut self, path: &Path, status: &Status) -> Result<bool> {
-        let Workspace { root, base, start, began, .. } = self.workspace;
+        let (Workspace { root, start, began, .. }, base) = (self.workspace, self.base);
         let before = start.as_ref().and_then(|start| start.added.files.get(path));
         // Some file systems keep times to two seconds, so a recent file can change and keep its status.
         let raw = match before.filter(|it| it.status == *status && status.changed.0 + 2 < *began) {
@@ -243,7 +246,7 @@ impl<'a> Adding<'a> {
 
     /// No filter runs, so a file that needs one is carried only if the result is known.
     fn copy(&mut self, path: &Path, status: &Status, filter: &str) -> Result<()> {
-        let Workspace { root, base, settings, start, .. } = self.workspace;
+        let (Workspace { root, settings, start, .. }, base) = (self.workspace, self.base);
         let is_filtered =
             status.kind != Kind::Link && (filter == "lfs" || settings.filters.contains(filter));
         if is_filtered && let Some(entry) = self.as_at_start(path, &self.added.files[path]) {
@@ -286,7 +289,7 @@ impl<'a> Adding<'a> {
     }
 
     fn submodule(&mut self, path: &Path) -> Result<()> {
-        let Workspace { base, start, .. } = self.workspace;
+        let (Workspace { start, .. }, base) = (self.workspace, self.base);
         let recorded = base.tree.get(path).filter(|entry| entry.mode == SUBMODULE);
         if recorded.is_none() {
             submodule::check_listed(self.workspace, path)?;
@@ -304,7 +307,7 @@ impl<'a> Adding<'a> {
 
     /// What a sparse checkout leaves out is not deleted. Its index may name a whole folder.
     fn keep_left_out(&mut self, present: &HashSet<&PathBuf>) -> Result<()> {
-        let (tree, index) = (&self.workspace.base.tree, self.index);
+        let (tree, index) = (&self.base.tree, self.index);
         let left_out = |path: &Path| index.get(path).filter(|staged| staged.is_skipped);
         for (path, staged) in index.iter().filter(|it| it.1.is_skipped && !present.contains(it.0)) {
             ensure!(

@@ -1,8 +1,10 @@
 //! The commit that a run begins at, copied out of the workspace before the agent starts.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
@@ -11,12 +13,13 @@ use super::folder::Kind;
 use super::git_dir::{GitDir, Location};
 use super::index::Index;
 use crate::git::{self, Scratch};
+use crate::github::{is_commit_id, is_ref_name};
 
 const MAX_OBJECT_FILES: usize = 1 << 20;
 
 pub struct Base {
     /// Holds the commit's tree and files.
-    pub scratch: Scratch,
+    pub scratch: Arc<Scratch>,
     pub commit: String,
     pub branch: Option<String>,
     pub parents: Vec<String>,
@@ -24,12 +27,25 @@ pub struct Base {
     pub tree: Tree,
     /// The IDs in `tree`.
     pub ids: HashSet<String>,
+    /// The last commits of other branches that a patch may start at. `scratch` has their trees too.
+    pub tips: HashMap<String, Tip>,
+}
+
+pub struct Tip {
+    branch: String,
+    tree_id: String,
 }
 
 impl Base {
     /// git sees the workspace's object files, and nothing that could lead it to another
-    /// repository's.
-    pub fn copy(location: &Location, git_dir: &GitDir, private: &Path) -> Result<Self> {
+    /// repository's. Once the agent runs it could swap those files, so the tips of the branches
+    /// that are `wanted` are copied now as well.
+    pub fn copy(
+        location: &Location,
+        git_dir: &GitDir,
+        private: &Path,
+        wanted: &dyn Fn(&str) -> bool,
+    ) -> Result<Self> {
         let (commit, branch) = git_dir.head()?;
         let scratch = Scratch::new(private)?;
         let borrowed = scratch.path().join("borrowed");
@@ -47,16 +63,36 @@ impl Base {
         let missing = "the clone lacks its commit; one made with --shared or --reference may";
         let object = git::run(git().args(["cat-file", "commit", &commit]), b"").context(missing)?;
         let tree_id = header(&object, "tree").pop().context("the commit has no tree")?;
+        let tips = find_tips(git_dir, wanted, git())?;
+        let trees = tips.values().map(|tip| &tip.tree_id).chain([&tree_id]);
+        let trees: String = trees.map(|id| format!("{id}\n")).collect();
         let mut pack = git();
         pack.args(["pack-objects", "--quiet", "--revs", "--window=0", "--no-use-bitmap-index"]);
         // A partial clone lacks the files that its sparse checkout leaves out.
         pack.arg("--missing=allow-any").arg(scratch.path().join("objects/pack/pack"));
-        git::run(&mut pack, format!("{tree_id}\n").as_bytes()).context(missing)?;
+        git::run(&mut pack, trees.as_bytes()).context(missing)?;
         fs::remove_dir_all(&borrowed)?;
 
+        let base = Self::new(Arc::new(scratch), commit, branch, tree_id)?;
+        Ok(Self { parents: header(&object, "parent"), tips, ..base })
+    }
+
+    /// The base of a patch that starts at one of `tips`.
+    pub fn at(&self, commit: &str) -> Result<Self> {
+        let Tip { branch, tree_id } = self.tips.get(commit).context("no branch ends there")?;
+        Self::new(Arc::clone(&self.scratch), commit.into(), Some(branch.clone()), tree_id.clone())
+    }
+
+    fn new(
+        scratch: Arc<Scratch>,
+        commit: String,
+        branch: Option<String>,
+        tree_id: String,
+    ) -> Result<Self> {
         let tree = entry::list_tree(&scratch, &tree_id)?;
         let ids = tree.values().map(|entry| entry.id.clone()).collect();
-        Ok(Self { scratch, commit, branch, parents: header(&object, "parent"), tree_id, tree, ids })
+        let (parents, tips) = Default::default();
+        Ok(Self { scratch, commit, branch, parents, tree_id, tree, ids, tips })
     }
 
     /// The content of a file of this commit, if `index` says that a sparse checkout leaves it out.
@@ -66,6 +102,34 @@ impl Base {
             self.tree.get(path).filter(|it| it.is_blob() && path.ancestors().any(is_skipped));
         entry.map(|it| self.scratch.run(&["cat-file", "blob", &it.id], b"")).transpose()
     }
+}
+
+/// The branches that are `wanted` and whose trees the clone has, by their last commits.
+fn find_tips(
+    git_dir: &GitDir,
+    wanted: &dyn Fn(&str) -> bool,
+    mut git: Command,
+) -> Result<HashMap<String, Tip>> {
+    let branch = |name: &str| {
+        let name = match name.strip_prefix("refs/")?.split_once('/')? {
+            ("heads", name) => name,
+            ("remotes", name) => name.split_once('/')?.1,
+            ("pull", _) => &name["refs/".len()..],
+            _ => return None,
+        };
+        (is_ref_name(name) && wanted(name)).then(|| name.to_owned())
+    };
+    let refs = git_dir.refs().into_iter();
+    let mut named: Vec<_> = refs.filter_map(|(name, id)| Some((branch(&name)?, id))).collect();
+    if named.is_empty() {
+        return Ok(HashMap::new());
+    }
+    named.sort();
+    let input: String = named.iter().map(|(_, id)| format!("{id}^{{tree}}\n")).collect();
+    let trees = git::run(git.args(["cat-file", "--batch-check=%(objectname)"]), input.as_bytes())?;
+    let trees = String::from_utf8(trees)?;
+    let found = named.into_iter().zip(trees.lines()).filter(|(_, tree)| is_commit_id(tree));
+    Ok(found.map(|((branch, id), tree)| (id, Tip { branch, tree_id: tree.into() })).collect())
 }
 
 /// The packs and the loose objects, as paths that start with `objects`.
@@ -87,5 +151,5 @@ pub fn header(commit: &[u8], key: &str) -> Vec<String> {
     let commit = String::from_utf8_lossy(commit);
     let lines = commit.lines().take_while(|line| !line.is_empty());
     let ids = lines.filter_map(|line| line.strip_prefix(key)?.strip_prefix(' '));
-    ids.filter(|id| crate::github::is_commit_id(id)).map(str::to_owned).collect()
+    ids.filter(|id| is_commit_id(id)).map(str::to_owned).collect()
 }

@@ -1,7 +1,7 @@
 //! Notices when the agent has moved to, or merged, commits that are not its own.
 //!
-//! A pull request is the difference from the run's first commit, so their work would pass for the
-//! agent's. This catches a mistake, and is no defence: an agent can copy any file that it sees.
+//! A patch is the difference from one commit, so their work would pass for the agent's.
+//! This catches a mistake, and is no defence: an agent can copy any file that it sees.
 
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
@@ -10,7 +10,7 @@ use std::io::Read;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use flate2::read::ZlibDecoder;
 
 use super::base::{self, Base};
@@ -44,11 +44,13 @@ impl History {
         Ok(Self { refs: git_dir.refs(), object_files, pack_indexes })
     }
 
-    /// Refuses unless only commits made in this run lie between `HEAD` and the first commit.
-    pub fn check(&self, git_dir: &GitDir, base: &Base) -> Result<()> {
+    /// Refuses unless only commits made in this run lie between `HEAD` and one starting point:
+    /// the run's first commit, or else one of its `tips`, which is then returned.
+    pub fn check(&self, git_dir: &GitDir, base: &Base) -> Result<Option<String>> {
         let head = git_dir.head().ok().map(|(commit, _)| commit);
         let mut pending: Vec<_> = head.into_iter().chain(git_dir.merging()).collect();
-        let mut seen = HashSet::from([base.commit.clone()]);
+        let mut seen = HashSet::new();
+        let mut start = None;
         let fetched =
             git_dir.refs().into_iter().filter(|(name, _)| name.starts_with("refs/remotes/"));
         let unnamed = git_dir.fetched().into_iter().map(|commit| ("FETCH_HEAD".into(), commit));
@@ -57,6 +59,14 @@ impl History {
         let mut packs = None;
         while let Some(commit) = pending.pop() {
             if !seen.insert(commit.clone()) {
+                continue;
+            }
+            if commit == base.commit || base.tips.contains_key(&commit) {
+                ensure!(
+                    start.replace(commit).is_none(),
+                    "HEAD merges two branches, so commits that are not yours would pass for your \
+                     changes; undo the merge, since a proposal is one ordinary commit"
+                );
                 continue;
             }
             let name = others.get(&commit);
@@ -72,14 +82,15 @@ impl History {
             let Some(object) = object.flatten() else {
                 bail!(
                     "HEAD builds on {}, so commits that are not yours would pass for your changes; \
-                     go back to {:.12}, where this run began, and make your changes there",
+                     go back to {:.12}, where this run began, {}and make your changes there",
                     name.map_or(format!("commit {commit:.12}"), |name| excerpt(name)),
-                    base.commit
+                    base.commit,
+                    if base.tips.is_empty() { "" } else { "or to a branch as it was then, " }
                 );
             };
             pending.extend(base::header(&object, "parent"));
         }
-        Ok(())
+        Ok(start.filter(|commit| *commit != base.commit))
     }
 
     fn held(&self, commit: &str) -> bool {

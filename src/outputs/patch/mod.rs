@@ -1,16 +1,20 @@
 //! A pull request's changes: taken from a hostile workspace, checked, and pushed.
 //!
 //! `workspace` records the start of a run and makes the patch. It reads the workspace only through
-//! `folder`, and has git work in a `mirror`; `add` decides what goes there.
+//! `folder`, and has git work in a `mirror`; `add` decides what goes there. `files` says which
+//! paths a patch may touch, and `push` takes it to GitHub.
 
 mod add;
 mod base;
 mod entry;
+mod files;
 mod folder;
 mod git_dir;
+mod glob;
 mod history;
 mod index;
 mod mirror;
+mod protected;
 mod push;
 mod settings;
 mod submodule;
@@ -18,11 +22,15 @@ mod walk;
 mod workspace;
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+pub use files::FileRules;
+pub use glob::Glob;
+pub use protected::{Policy, SECTION as PROTECTED_FILES};
 pub use push::Remote;
 pub use workspace::Workspace;
 
@@ -38,16 +46,16 @@ pub struct PatchLimits {
     pub files: Option<usize>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Patch {
-    /// The commit that was checked out when the run began, and its branch if it had one.
+    /// The commit that the agent's work starts at, and its branch if it had one.
     pub commit: String,
     pub branch: Option<String>,
     /// Since version 2 of an export.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub merge: Option<Merge>,
-    /// The names that the workflow's file has in the repository.
+    /// The names that the workflow's file and its imports have in the repository.
     pub workflow_paths: Vec<String>,
     /// In git's format. Files need not be UTF-8, so it is stored as Base64.
     #[serde(serialize_with = "encode", deserialize_with = "decode")]
@@ -55,13 +63,22 @@ pub struct Patch {
 }
 
 /// What is known of a first commit that is a merge on no branch, as that of a `pull_request` event is.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Merge {
     /// The commits of that pull request's base and head.
     pub parents: [String; 2],
     /// Their branches, if the event names them.
     pub branches: [Option<String>; 2],
+}
+
+/// The paths that a patch touches.
+#[derive(Clone, Default)]
+pub struct Touched {
+    /// With a renamed file under its new name.
+    pub paths: Vec<String>,
+    /// With a renamed file under either name.
+    pub protected: Vec<String>,
 }
 
 impl Patch {
@@ -72,8 +89,8 @@ impl Patch {
         bases.map(|(commit, branch)| (&**commit, branch.as_deref())).collect()
     }
 
-    /// Returns the paths that it touches, with a renamed file under its new name.
-    pub fn check(&self, limits: PatchLimits) -> Result<Vec<String>> {
+    /// Checks what its text shows, which needs no repository.
+    pub fn check(&self, limits: PatchLimits, files: &FileRules) -> Result<Touched> {
         let is_plain = |(commit, branch): (_, Option<_>)| {
             is_commit_id(commit) && branch.is_none_or(is_ref_name)
         };
@@ -81,7 +98,9 @@ impl Patch {
             self.bases().into_iter().all(is_plain),
             "the patch's base is not a commit and a branch"
         );
-        ensure!(!self.diff.is_empty(), "the workspace has no changes");
+        if self.diff.is_empty() {
+            return Ok(Touched::default());
+        }
         check_size(self.diff.len(), limits)?;
         let list = |direction| -> Result<BTreeSet<String>> {
             let listing =
@@ -90,10 +109,10 @@ impl Patch {
             Ok(records.filter_map(|line| Some(line.splitn(3, '\t').nth(2)?.to_owned())).collect())
         };
         let (paths, old_paths) = (list("--no-reverse")?, list("--reverse")?);
-        paths.iter().chain(&old_paths).try_for_each(|path| self.check_path(path))?;
+        let protected = self.protected(paths.union(&old_paths).cloned(), files)?;
         let (count, most) = (paths.len(), limits.files.unwrap_or(usize::MAX));
         ensure!(count <= most, "{count} files are changed, and the workflow allows {most}");
-        Ok(paths.into_iter().collect())
+        Ok(Touched { paths: paths.into_iter().collect(), protected })
     }
 
     /// The diff for a person to read, without the encoded content of binary files.
@@ -110,19 +129,21 @@ impl Patch {
         })
     }
 
-    /// Letter case is ignored, as some file systems ignore it.
-    fn check_path(&self, path: &str) -> Result<()> {
-        let folded = |path: &str| format!("{}/", path.to_lowercase());
-        let changed = folded(path);
-        let mut guarded =
-            self.workflow_paths.iter().map(String::as_str).chain([".github"]).map(folded);
-        ensure!(
-            !guarded.any(|guarded| changed.starts_with(&guarded) || guarded.starts_with(&changed)),
-            "{} is changed; a pull request may not touch .github/ or the workflow",
-            excerpt(path)
-        );
-        Ok(())
+    /// Refuses a path that may not be changed, and returns those that are protected.
+    fn protected(
+        &self,
+        paths: impl IntoIterator<Item = String>,
+        files: &FileRules,
+    ) -> Result<Vec<String>> {
+        let check = |path: String| Ok(files.check(&path, &self.workflow_paths)?.then_some(path));
+        paths.into_iter().map(check).filter_map(Result::transpose).collect()
     }
+}
+
+/// The files that differ between two trees, with a renamed one under both its names.
+fn changed_paths(scratch: &Scratch, old: &str, new: &str) -> Result<Vec<PathBuf>> {
+    let changed = ["diff-tree", "-r", "--name-only", "--no-renames", "-z", old, new];
+    Ok(git::records(&scratch.run(&changed, b"")?).map(entry::path).collect())
 }
 
 /// Refuses a file that gains a secret between two trees. A patch would show a binary file only in

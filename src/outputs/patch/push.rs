@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use secrecy::ExposeSecret;
 
-use super::{CountSecrets, Patch, check_contents};
+use super::{CountSecrets, FileRules, Patch, changed_paths, check_contents};
 use crate::git::{self, Scratch};
 use crate::github::Client;
 use crate::values::RepoName;
@@ -30,51 +30,76 @@ impl Remote {
     /// The tree that `patch` gives on `parent`. `None` if that is not the commit that the patch was
     /// made on, and the two conflict.
     pub fn apply(&self, patch: &Patch, parent: &str) -> Result<Option<String>> {
-        let fetch =
-            |commit| self.run(&["fetch", "--quiet", "--depth=1", "--no-tags", &self.url, commit]);
-        fetch(parent)?;
-        self.scratch.run(&["read-tree", parent], b"")?;
-        let apply =
-            |how| self.scratch.run(&["apply", "--cached", "--whitespace=nowarn", how], &patch.diff);
+        self.fetch(parent)?;
         if parent == patch.commit {
-            apply("--no-3way")?;
-        } else {
-            // GitHub may have dropped the merge commit. Without its files, git matches lines.
-            let _ = fetch(&patch.commit);
-            if apply("--3way").is_err() {
-                return Ok(None);
-            }
+            return self.tree(parent, &patch.diff, "--no-3way").map(Some);
         }
-        self.scratch.line(&["write-tree"]).map(Some)
+        // GitHub may have dropped a merge commit. Without its files, git matches lines.
+        let _ = self.fetch(&patch.commit);
+        Ok(self.tree(parent, &patch.diff, "--3way").ok())
     }
 
-    /// Checks what the patch really changed: before, only its text could be checked.
+    /// The tree of a commit that a patch was applied to.
+    pub fn tree_of(&self, commit: &str) -> Result<String> {
+        self.scratch.line(&["rev-parse", &format!("{commit}^{{tree}}")])
+    }
+
+    fn tree(&self, parent: &str, diff: &[u8], how: &str) -> Result<String> {
+        self.scratch.run(&["read-tree", parent], b"")?;
+        if !diff.is_empty() {
+            self.scratch.run(&["apply", "--cached", "--whitespace=nowarn", how], diff)?;
+        }
+        self.scratch.line(&["write-tree"])
+    }
+
+    /// Checks what the patch really changed: before, only its text could be checked. Returns
+    /// the protected files among that.
     pub fn check(
         &self,
         patch: &Patch,
-        parent: &str,
-        tree: &str,
+        files: &FileRules,
+        (parent, tree): (&str, &str),
         count_secrets: &CountSecrets<'_>,
-    ) -> Result<()> {
-        let changed = ["diff-tree", "-r", "--name-only", "--no-renames", "-z", parent, tree];
-        git::records(&self.scratch.run(&changed, b"")?)
-            .try_for_each(|path| patch.check_path(&String::from_utf8_lossy(path)))?;
-        check_contents(&self.scratch, parent, tree, count_secrets)
+    ) -> Result<Vec<String>> {
+        let changed = changed_paths(&self.scratch, parent, tree)?;
+        let paths = changed.iter().map(|path| path.to_string_lossy().into());
+        let protected = patch.protected(paths, files)?;
+        check_contents(&self.scratch, parent, tree, count_secrets)?;
+        Ok(protected)
     }
 
     /// Commits `tree` and pushes it to `branch`, which must be new or hold that very commit.
-    pub fn push(&self, parent: &str, tree: &str, branch: &str, message: &str) -> Result<()> {
+    pub fn create(&self, parent: &str, tree: &str, branch: &str, message: &str) -> Result<()> {
         // With its parent's date, the commit is the same each time, so a second push changes nothing.
         let date = self.scratch.line(&["log", "-1", "--format=@%ct +0000", parent])?;
+        self.push(&self.commit(parent, tree, message, &date)?, branch, "")
+    }
+
+    /// Commits `tree` and adds it to `branch`, which must still end at `parent`. Returns the commit.
+    pub fn extend(&self, parent: &str, tree: &str, branch: &str, message: &str) -> Result<String> {
+        let date = format!("@{} +0000", jiff::Timestamp::now().as_second());
+        let commit = self.commit(parent, tree, message, &date)?;
+        self.push(&commit, branch, parent).map(|()| commit)
+    }
+
+    fn commit(&self, parent: &str, tree: &str, message: &str, date: &str) -> Result<String> {
         let mut commit = self.scratch.command();
         commit.args(["-c", "user.name=Pinhole", "-c", "user.email=pinhole@invalid", "commit-tree"]);
-        commit.envs([("GIT_AUTHOR_DATE", &date), ("GIT_COMMITTER_DATE", &date)]);
+        commit.envs([("GIT_AUTHOR_DATE", date), ("GIT_COMMITTER_DATE", date)]);
         commit.args([tree, "-p", parent]);
         let commit = String::from_utf8(git::run(&mut commit, format!("{message}\n").as_bytes())?)?;
-        // With no commit after the colon, the push fails if the branch exists.
-        let lease = format!("--force-with-lease=refs/heads/{branch}:");
-        let update = format!("{}:refs/heads/{branch}", commit.trim());
-        self.run(&["push", "--quiet", &lease, &self.url, &update])
+        Ok(commit.trim().into())
+    }
+
+    /// Fails unless `branch` is at `expected`, which is empty for one that does not exist. That is
+    /// all the lease is for: the commit is a child of `expected`, so nothing is ever overwritten.
+    fn push(&self, commit: &str, branch: &str, expected: &str) -> Result<()> {
+        let lease = format!("--force-with-lease=refs/heads/{branch}:{expected}");
+        self.run(&["push", "--quiet", &lease, &self.url, &format!("{commit}:refs/heads/{branch}")])
+    }
+
+    fn fetch(&self, commit: &str) -> Result<()> {
+        self.run(&["fetch", "--quiet", "--depth=1", "--no-tags", &self.url, commit])
     }
 
     fn run(&self, arguments: &[&str]) -> Result<()> {

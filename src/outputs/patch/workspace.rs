@@ -8,13 +8,14 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::add::{Added, Scope, add};
 use super::base::Base;
-use super::entry::{self, Tree};
+use super::entry::{self, Entry, Tree};
+use super::files::FileRules;
 use super::folder::Folder;
 use super::git_dir::Location;
 use super::history::History;
 use super::mirror::Mirror;
 use super::settings::Settings;
-use super::{CountSecrets, Merge, Patch, PatchLimits, check_contents, check_size};
+use super::{CountSecrets, Merge, Patch, PatchLimits, changed_paths, check_contents, check_size};
 use crate::git;
 use crate::store::TempFolder;
 
@@ -42,11 +43,13 @@ pub(super) struct Start {
 }
 
 impl Workspace {
-    /// Warns if the files differ from the commit already.
+    /// Warns if the files differ from the commit already. `workflow` has the workflow's file and
+    /// its imports. A patch may also start at the tip of a branch that is `wanted`.
     pub fn record(
         path: &Path,
-        workflow: &Path,
+        workflow: &[PathBuf],
         limits: PatchLimits,
+        wanted: &dyn Fn(&str) -> bool,
         private: TempFolder,
     ) -> Result<Self> {
         let path = path.canonicalize()?;
@@ -54,7 +57,7 @@ impl Workspace {
         let git_dir = location.open()?;
         let mut workspace = Self {
             root: Folder::open(&path)?,
-            base: Base::copy(&location, &git_dir, private.path())?,
+            base: Base::copy(&location, &git_dir, private.path(), wanted)?,
             location,
             settings: Settings::read(&git_dir)?,
             began: jiff::Timestamp::now().as_second(),
@@ -75,7 +78,7 @@ impl Workspace {
 
     fn start(&self, limits: PatchLimits, scope: Scope) -> Result<Start> {
         let mirror = Mirror::new(&self.base.scratch, &self.settings)?;
-        let mut added = add(self, &mirror, limits, scope)?;
+        let mut added = add(self, &self.base, &mirror, limits, scope)?;
         let mut tree = self.base.tree.clone();
         if added.tree_id != self.base.tree_id {
             if scope == Scope::All {
@@ -103,19 +106,22 @@ impl Workspace {
     pub fn changes(
         &self,
         limits: PatchLimits,
+        files: &FileRules,
         branches: &[Option<String>; 2],
         count_secrets: &CountSecrets<'_>,
     ) -> Result<Patch> {
         if let Some(obstacle) = &self.obstacle {
             bail!("this run can make no pull request, since when it began {obstacle}");
         }
-        let base = &self.base;
-        if let Ok(git_dir) = self.location.open() {
-            self.history.check(&git_dir, base)?;
-        }
+        let tip = match self.location.open() {
+            Ok(git_dir) => self.history.check(&git_dir, &self.base)?,
+            Err(_) => None,
+        };
+        let tip = tip.map(|commit| self.base.at(&commit)).transpose()?;
+        let base = tip.as_ref().unwrap_or(&self.base);
         let mirror = Mirror::new(&base.scratch, &self.settings)?;
-        let tree_id = add(self, &mirror, limits, Scope::All)?.tree_id;
-        ensure!(tree_id != base.tree_id, "the workspace has no changes");
+        let tree_id = add(self, base, &mirror, limits, Scope::All)?.tree_id;
+        let tree_id = without_excluded(&mirror, base, tree_id, files)?;
         // An ignored `.gitattributes`, which no reviewer sees, could pass a text off as binary.
         mirror.empty()?;
         let mut diff = mirror.command();
@@ -128,7 +134,9 @@ impl Workspace {
         let scratch = &mirror.scratch;
         scratch.run(&["read-tree", &base.tree_id], b"")?;
         let unfit = "git cannot put these changes in a patch";
-        scratch.run(&["apply", "--cached", "--whitespace=nowarn"], &diff).context(unfit)?;
+        if !diff.is_empty() {
+            scratch.run(&["apply", "--cached", "--whitespace=nowarn"], &diff).context(unfit)?;
+        }
         ensure!(scratch.line(&["write-tree", "--missing-ok"])? == tree_id, unfit);
 
         let parents = base.parents.clone().try_into().ok().filter(|_| base.branch.is_none());
@@ -142,14 +150,40 @@ impl Workspace {
     }
 }
 
-/// The names that `file` has in the folder `top`. If it is a link, its target counts too.
-fn names_in(top: &Path, file: &Path) -> Result<Vec<String>> {
-    let absolute = std::path::absolute(file)?;
-    let beside = absolute.parent().zip(absolute.file_name());
-    let beside = beside.and_then(|(folder, name)| Some(folder.canonicalize().ok()?.join(name)));
-    let names = [beside, absolute.canonicalize().ok(), Some(absolute)].into_iter().flatten();
+/// Undoes the changes to excluded files in the mirror's index, which holds the tree `tree_id`.
+fn without_excluded(
+    mirror: &Mirror,
+    base: &Base,
+    tree_id: String,
+    files: &FileRules,
+) -> Result<String> {
+    let absent = Entry { mode: 0, id: "0".repeat(40) };
+    let undo = |path: PathBuf| {
+        base.tree.get(&path).filter(|it| it.mode != entry::FOLDER).unwrap_or(&absent).record(&path)
+    };
+    let changed = changed_paths(&mirror.scratch, &base.tree_id, &tree_id)?.into_iter();
+    let excluded = changed.filter(|path| files.is_excluded(&path.to_string_lossy()));
+    let records: Vec<u8> = excluded.flat_map(undo).collect();
+    if records.is_empty() {
+        return Ok(tree_id);
+    }
+    mirror.run(&["update-index", "-z", "--index-info"], &records)?;
+    mirror.scratch.line(&["write-tree", "--missing-ok"])
+}
+
+/// The names that `files` have in the folder `top`. If one is a link, its target counts too.
+fn names_in(top: &Path, files: &[PathBuf]) -> Result<Vec<String>> {
+    let mut names = Vec::new();
+    for file in files {
+        let absolute = std::path::absolute(file)?;
+        let beside = absolute.parent().zip(absolute.file_name());
+        names
+            .extend(beside.and_then(|(folder, name)| Some(folder.canonicalize().ok()?.join(name))));
+        names.extend(absolute.canonicalize());
+        names.push(absolute);
+    }
     let inside = |name: PathBuf| Some(name.strip_prefix(top).ok()?.to_string_lossy().into());
-    let mut names: Vec<String> = names.filter_map(inside).collect();
+    let mut names: Vec<String> = names.into_iter().filter_map(inside).collect();
     names.sort();
     names.dedup();
     Ok(names)

@@ -4,6 +4,7 @@ mod differential;
 mod items;
 mod patches;
 mod proposing;
+mod pulls;
 
 use std::fs;
 use std::os::unix::fs::symlink;

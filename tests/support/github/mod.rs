@@ -8,6 +8,7 @@ mod extra;
 mod history;
 mod issues;
 pub mod prepared;
+pub mod pushing;
 pub mod reviewing;
 mod routes;
 mod search;

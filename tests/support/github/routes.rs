@@ -38,6 +38,7 @@ const OF_REPO: &[OfRepo] = &[
     super::reviewing::answer,
     // ...
     // Pull requests
+    super::pushing::answer,
     // ...
     issues::answer,
     history::answer,
@@ -53,6 +54,7 @@ const RESOLVERS: &[Resolver] = &[
     super::changes::resolve,
     // ...
     // Pull requests
+    super::pushing::resolve,
     // ...
 ];
 
