@@ -42,11 +42,14 @@ pub fn text(node: &Node) -> yaml::Result<String> {
     node.text().map(str::to_owned)
 }
 
-/// A list of texts, or one by itself. An expression may have left the list as JSON.
+/// A list of texts. An expression may have left it as one text: JSON, or items between commas.
 pub fn texts(node: &Node) -> yaml::Result<Vec<String>> {
+    let split = |all: &str| {
+        all.split(',').map(str::trim).filter(|it| !it.is_empty()).map(str::to_owned).collect()
+    };
     match node.list() {
         Ok(items) => items.iter().map(text).collect(),
         Err(_) if node.scalar().is_some_and(|it| it.is_null() || it == "") => Ok(Vec::new()),
-        Err(_) => text(node).map(|one| serde_json::from_str(&one).unwrap_or_else(|_| vec![one])),
+        Err(_) => text(node).map(|all| serde_json::from_str(&all).unwrap_or_else(|_| split(&all))),
     }
 }

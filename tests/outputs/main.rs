@@ -6,6 +6,7 @@ mod support;
 mod checking;
 mod posting;
 mod pull_requests;
+mod settings;
 
 use std::process::Command;
 

@@ -1,6 +1,7 @@
 mod checkouts;
 mod cleaning;
 mod differential;
+mod frame;
 mod items;
 mod patches;
 mod proposing;

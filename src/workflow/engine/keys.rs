@@ -45,7 +45,10 @@ pub static ENGINE: Section = Section {
         Key::served("env", "variables for the agent, but for those that hold a secret"),
         Key::served("bare", "the engine loads no instructions from the workspace"),
         Key::served("api-target", "the host that the model's provider must be on"),
-        Key::served("permission-mode", "`dontAsk` holds, looser modes are ignored, and `plan` closes the engine"),
+        Key::served(
+            "permission-mode",
+            "`dontAsk` holds, looser modes are ignored, and `plan` closes the engine",
+        ),
         Key::served("mcp", "timeouts for MCP servers"),
         Key::served("harness", "a script here closes the engine, and retries are ignored"),
         Key::served("copilot-sdk", "`true` closes the engine, since Pinhole starts only the CLI"),

@@ -1,4 +1,4 @@
-//! Whose the token is, and whom a mention may notify.
+//! Whose the token is, whom a mention may notify, and the state of earlier comments.
 
 use axum::response::Response;
 use serde_json::{Value, json};
@@ -14,9 +14,16 @@ pub struct Collaborators(pub Vec<Value>);
 pub struct Teams(pub Vec<(&'static str, Vec<Value>)>);
 
 /// Every token is that of the account which the mock makes the author of a post.
-pub fn resolve(_: &mut World, document: &str, _: &Value, _: &Call) -> Option<Value> {
-    (document == "query { viewer { login } }")
-        .then(|| json!({"data": {"viewer": {"login": "octocat"}}}))
+pub fn resolve(world: &mut World, document: &str, given: &Value, _: &Call) -> Option<Value> {
+    if document == "query { viewer { login } }" {
+        return Some(json!({"data": {"viewer": {"login": "octocat"}}}));
+    }
+    let ids = given["ids"].as_array().filter(|_| document.contains("IssueComment { isMinimized }"));
+    let state = |id: &Value| {
+        let hidden = &super::changes::node(world, id, "IC")?.0.changes().hidden;
+        Some(json!({"isMinimized": hidden.iter().any(|(hidden, _)| id == hidden)}))
+    };
+    Some(json!({"data": {"nodes": Value::from_iter(ids?.iter().map(state))}}))
 }
 
 pub fn of_world(world: &mut World, path: &[&str], call: &Call) -> Option<Response> {
