@@ -2,7 +2,6 @@
 //! carries out after the run. `kinds` has what differs from one kind of output to the next.
 
 #![forbid(unsafe_code)]
-#![allow(dead_code)]
 
 mod allowed;
 mod clean;
@@ -37,7 +36,6 @@ mod writer;
 
 pub use allowed::Allowed;
 pub use export::Export;
-#[allow(unused_imports)]
 pub use keys::sections;
 pub use plan::Plan;
 pub use step::Step;

@@ -21,11 +21,12 @@ const COMMANDS: [&str; 3] = ["slash_command", "command", "label_command"];
 const STARTED: &str = "[{workflow_name}]({run_url}) has started on this {event_type}.";
 const SUCCESS: &str = "[{workflow_name}]({run_url}) has finished.";
 const FAILURE: &str = "[{workflow_name}]({run_url}) {status}.";
-/// For a tool, the key of its template and the default.
-const LINKS: [(&str, &str, &str); 3] = [
-    ("create_issue", "issue-created", "New issue: {item_url}"),
-    ("create_pull_request", "pull-request-created", "New pull request: {item_url}"),
-    ("push_to_pull_request_branch", "commit-pushed", "New commit: {commit_url}"),
+/// A tool, a part of the URL of what it makes, the key of its template, and the default. The URL
+/// tells a pull request or a commit from what was posted in its place.
+const LINKS: [[&str; 4]; 3] = [
+    ["create_issue", "/issues/", "issue-created", "New issue: {item_url}"],
+    ["create_pull_request", "/pull/", "pull-request-created", "New pull request: {item_url}"],
+    ["push_to_pull_request_branch", "/commits/", "commit-pushed", "New commit: {commit_url}"],
 ];
 
 #[derive(Clone)]
@@ -61,7 +62,7 @@ impl StatusComment {
             || is_on(triggers, "status-comment", is_command && settings.has_defaults);
         let is_allowed = [Some(all), messages].map(|map| is_on(map, "activation-comments", true));
         Ok((is_asked && is_allowed == [true; 2]).then(|| Self {
-            marks: Marks::of(settings).with_role("status"),
+            marks: Marks::of(settings),
             on_issues: is_on(places, "issues", true),
             on_pull_requests: is_on(places, "pull-requests", true),
             is_append_only: is_on(messages, "append-only-comments", false),
@@ -111,9 +112,8 @@ impl Comment {
             None => rules.message("run-success", SUCCESS, &[])?,
         }];
         for (tool, url) in &journal.made {
-            let Some((_, key, default)) = LINKS.iter().find(|link| link.0 == *tool) else {
-                continue;
-            };
+            let link = LINKS.iter().find(|[its, part, ..]| its == tool && url.contains(part));
+            let Some([_, _, key, default]) = link else { continue };
             let last =
                 url.rsplit('/').next().and_then(|it| it.split('#').next()).unwrap_or_default();
             let values = [
@@ -142,9 +142,12 @@ impl Post for Comment {
     fn send(&self, writer: &mut Writer, stamp: &Stamp) -> Result<Applied> {
         let outcome = self.failure(&writer.journal).filter(|_| self.settings.is_append_only);
         let stamp = stamp.derive(outcome.unwrap_or_default());
-        let body = self.settings.marks.mark(&stamp, &self.text(&writer.journal)?);
+        let role = if writer.journal.has_failed { "undelivered" } else { "status" };
+        let body = self.settings.marks.with_role(role).mark(&stamp, &self.text(&writer.journal)?);
         let posted = writer.comment_once(self.item, &stamp, &body)?;
-        let is_current = posted.item.body.as_deref().map(str::trim_end) == Some(body.trim_end());
+        // Only the hidden lines are compared: a later `apply` may know less, such as no commit's ID.
+        let is_current =
+            posted.item.body.iter().any(|old| old.lines().take(2).eq(body.lines().take(2)));
         if posted.is_new || is_current || self.settings.is_append_only {
             return Ok(posted.into());
         }

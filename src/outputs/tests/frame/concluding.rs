@@ -51,6 +51,22 @@ fn the_status_comment_is_corrected_once_the_outputs_are_delivered() {
 }
 
 #[test]
+fn the_status_comment_links_to_pull_requests_and_commits() {
+    let site = Site::new();
+    let links = "pull-request-created: 'PR {item_number}', commit-pushed: 'At {short_sha}'";
+    let run = commanded(&site, "/fix", links).ended(0);
+    let mut writers = run.writers();
+    writers.at(&Default::default()).unwrap().journal.made = vec![
+        ("create_pull_request", "https://github.com/a/b/pull/7".into()),
+        ("create_pull_request", "https://github.com/a/b/issues/8".into()),
+        ("push_to_pull_request_branch", "https://github.com/a/b/pull/2/commits/0123456789".into()),
+    ];
+    run.plan(run.export()).0.remove(0).unwrap().apply(&mut writers).unwrap();
+    run.apply();
+    assert_eq!(site.comments(APP), ["#1 Done\n\nPR 7\n\nAt 0123456"]);
+}
+
+#[test]
 fn a_report_is_posted_only_where_the_workflow_asks() {
     let site = Site::new();
     let run = site.run("{noop: {}, missing-tool: {}, missing-data: {}, report-incomplete: {}}");
