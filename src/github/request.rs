@@ -39,10 +39,6 @@ impl Request {
         Self { method: Method::PATCH, ..Self::post(repo, path, body) }
     }
 
-    pub fn put(repo: &RepoName, path: &str, body: Value) -> Self {
-        Self { method: Method::PUT, ..Self::post(repo, path, body) }
-    }
-
     pub fn delete(repo: &RepoName, path: &str) -> Self {
         Self { method: Method::DELETE, ..Self::get(repo, path) }
     }

@@ -182,10 +182,6 @@ impl Writer {
         Request::patch(&self.repo, path, content)
     }
 
-    pub(super) fn put(&self, path: &str, content: Value) -> Request {
-        Request::put(&self.repo, path, content)
-    }
-
     pub(super) fn delete(&self, path: &str) -> Request {
         Request::delete(&self.repo, path)
     }
