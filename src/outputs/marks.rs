@@ -57,7 +57,7 @@ impl Marks {
         stamp.mark(body).replacen('\n', &format!("\n{START}{} -->\n", line.finish()), 1)
     }
 
-    fn read(body: &str) -> Option<Self> {
+    pub fn read(body: &str) -> Option<Self> {
         let mut lines = body.lines();
         lines.next()?.strip_prefix("<!-- pinhole:")?;
         let line = lines.next()?.strip_prefix(START)?.strip_suffix(" -->")?;

@@ -7,6 +7,7 @@ mod allowed;
 mod clean;
 mod conclusion;
 mod defaults;
+mod discussions;
 mod export;
 mod heading;
 mod hiding;

@@ -32,7 +32,7 @@ pub struct Series {
     pub marks: Marks,
     /// Whether anything will look for the marks.
     pub is_marked: bool,
-    closes_older: bool,
+    pub closes_older: bool,
 }
 
 /// The step that closes what has expired.

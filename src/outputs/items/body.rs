@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::Seen;
+use crate::outputs::rules::Rules;
 use crate::outputs::writer::Writer;
 
 /// GitHub's limit.
@@ -28,7 +29,9 @@ pub enum Operation {
 }
 
 pub struct Rewrite {
-    pub text: String,
+    /// Cleaned, and without the footer.
+    text: String,
+    rules: Rules,
     pub operation: Operation,
     /// The name of the workflow's island.
     island: String,
@@ -48,9 +51,14 @@ impl Operation {
 }
 
 impl Rewrite {
-    pub fn new(text: String, operation: Operation, island: &str) -> Result<Self> {
-        check_whole(&text)?;
-        Ok(Self { text, operation, island: island.to_owned() })
+    pub fn new(text: &str, operation: Operation, island: &str, rules: &Rules) -> Result<Self> {
+        check_whole(&rules.with_footer(text)?)?;
+        Ok(Self { text: text.into(), rules: rules.clone(), operation, island: island.into() })
+    }
+
+    /// The text for a dry run.
+    pub fn shown(&self) -> String {
+        self.rules.with_footer(&self.text).unwrap_or_default()
     }
 
     /// The new body. `None` if this text is there, or was there once and has been edited away.
@@ -65,10 +73,11 @@ impl Rewrite {
         if edits.any(|edit| edit["diff"].as_str().is_some_and(|body| body.contains(&marker))) {
             return Ok(None);
         }
-        self.applied_to(old, &marker).map(Some)
+        let text = format!("{marker}\n\n{}", self.rules.as_posted(&self.text, writer)?);
+        self.applied_to(old, &text).map(Some)
     }
 
-    fn applied_to(&self, old: &str, marker: &str) -> Result<String> {
+    fn applied_to(&self, old: &str, text: &str) -> Result<String> {
         // If Pinhole opened the item, its markers stay on top, where a later `apply` looks for them.
         let is_kept = |line: &&str| {
             KEPT.iter().any(|start| line.starts_with(start)) || line.trim().is_empty()
@@ -99,7 +108,7 @@ impl Rewrite {
             "the present body leaves a code block or a comment open; close it"
         );
         let gap = if top.is_empty() || top.ends_with('\n') { "" } else { "\n" };
-        let body = format!("{top}{gap}{before}{marker}\n\n{}{after}", self.text);
+        let body = format!("{top}{gap}{before}{text}{after}");
         ensure!(body.chars().count() <= MAX_CHARS, "the body would be longer than GitHub allows");
         Ok(body)
     }

@@ -57,7 +57,7 @@ impl On {
 
 impl<C: Change> Post for Changing<C> {
     fn summary(&self) -> String {
-        format!("{} #{}", self.1.summary(), self.0.number)
+        format!("{} {}", self.1.summary(), self.0.item)
     }
 
     fn details(&self) -> Vec<String> {
@@ -65,14 +65,15 @@ impl<C: Change> Post for Changing<C> {
     }
 
     fn send(&self, writer: &mut Writer, stamp: &Stamp) -> Result<Applied> {
-        let Self(On { target, number }, change) = self;
-        let mut seen = Seen::read(writer, *number, stamp)?;
+        let Self(On { target, item }, change) = self;
+        let number = writer.journal.number(item, &writer.repo)?;
+        let mut seen = Seen::read(writer, number, stamp)?;
         // This comes before the filters, since the change may itself take away what they ask for.
         let writes = change.remaining(&mut seen, writer);
         if writes.as_ref().is_ok_and(Vec::is_empty) {
             return Ok(seen.left.map_or(Applied::AlreadySo(seen.item.html_url), Applied::Skipped));
         }
-        if let Some(why) = target.obstacle(writer, *number)? {
+        if let Some(why) = target.obstacle(writer, number)? {
             return Ok(Applied::Skipped(why));
         }
         let mut answer = Value::Null;

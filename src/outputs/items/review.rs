@@ -20,6 +20,8 @@ const MAX_PATH_BYTES: usize = 1024;
 pub struct Review {
     pub number: u64,
     pub commit: Option<String>,
+    /// The body, if there is no verdict.
+    pub footer: String,
     pub remarks: Vec<(Target, Remark)>,
     pub verdict: Option<Verdict>,
 }
@@ -169,7 +171,9 @@ impl Review {
         let (inside, outside): (Vec<&Remark>, Vec<_>) =
             remarks.iter().partition(|it| it.is_in(files));
         let outside = outside.iter().map(|remark| format!("{}\n\n{}", remark.place(), remark.body));
-        let parts: Vec<_> = verdict.map(|it| it.body.clone()).into_iter().chain(outside).collect();
+        let own = verdict.map_or(&self.footer, |verdict| &verdict.body);
+        let parts: Vec<_> =
+            [own.clone()].into_iter().chain(outside).filter(|part| !part.is_empty()).collect();
         let body = stamp.mark(&parts.join("\n\n---\n\n"));
         let mut review = json!({
             "event": verdict.map_or("COMMENT", |verdict| verdict.event),

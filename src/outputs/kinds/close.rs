@@ -82,6 +82,7 @@ struct Closing {
     comment: Option<String>,
     reason: Option<&'static str>,
     original: Option<u64>,
+    rules: Rules,
 }
 
 fn read(reading: &mut Reading, sort: Sort) -> yaml::Result<Option<Box<dyn Output>>> {
@@ -124,13 +125,19 @@ impl Action for Settings {
             }
             None => self.reasons.first().copied(),
         };
-        let is_duplicate = reason == Some("duplicate") && original != Some(on.number);
+        let is_duplicate = reason == Some("duplicate")
+            && original.is_none_or(|it| format!("#{it}") != on.item.to_string());
         ensure!(
             original.is_none() || is_duplicate,
             "`duplicate_of` names another issue, and goes with the reason `duplicate`"
         );
-        let comment = asked.body.as_ref().map(|body| rules.with_footer(body)).transpose()?;
-        Ok(on.change(Closing { comment, reason, original }))
+        asked.body.as_ref().map(|body| rules.with_footer(body)).transpose()?;
+        Ok(on.change(Closing {
+            comment: asked.body.clone(),
+            reason,
+            original,
+            rules: rules.clone(),
+        }))
     }
 }
 
@@ -142,14 +149,16 @@ impl Change for Closing {
     fn details(&self) -> Vec<String> {
         let of = self.original.map(|number| format!(" of #{number}")).unwrap_or_default();
         let reason = self.reason.map(|reason| format!("reason {reason}{of}"));
-        self.comment.iter().flat_map(|comment| quoted(comment)).chain(reason).collect()
+        let comment = self.comment.as_ref().and_then(|it| self.rules.with_footer(it).ok());
+        quoted(&comment.unwrap_or_default()).chain(reason).collect()
     }
 
     fn remaining(&self, seen: &mut Seen, writer: &mut Writer) -> Result<Vec<Request>> {
         let mut writes = Vec::new();
         // The comment goes first. So after a closing it is not missing, even if it was deleted.
         if let Some(comment) = self.comment.as_ref().filter(|_| !seen.has_happened(&EVENTS, None)) {
-            let (path, body) = (format!("{}/comments", seen.path), seen.stamp.mark(comment));
+            let body = seen.stamp.mark(&self.rules.as_posted(comment, writer)?);
+            let path = format!("{}/comments", seen.path);
             let list = writer.get(&path).query("since", seen.stamp.earliest()?);
             if writer.github.find(&list, |item: &Item| item.is_ours(&body))?.is_none() {
                 writes.push(writer.post(&path, json!({"body": body})));

@@ -7,6 +7,7 @@ mod assignees;
 mod changes;
 mod close;
 mod comment;
+mod discussion;
 mod hide;
 mod issue;
 mod issue_type;
@@ -55,6 +56,7 @@ pub static ALL: &[Kind] = &[
     assignees::UNASSIGN,
     issue_type::KIND,
     sub_issue::KIND,
+    discussion::KIND,
     report::NOOP,
     report::MISSING_TOOL,
     report::REPORT_MISSING_TOOL,

@@ -57,6 +57,7 @@ static OF_SUBMIT: Section = Section {
 
 const BOTH: &[Key] = &[
     Key::served("commit-id", "the commit that is reviewed; by default the event's"),
+    Key::served("body-footer", "a template that goes below a review's body in any case"),
     Key::served("footer", "`always`, `none` or `if-body`: when a review's body has the footer"),
 ];
 const COMMENTS: &[Key] = &[Key::served("side", "the side of the diff, if the agent does not say")];
@@ -92,11 +93,12 @@ fn read_both(reading: &Reading) -> yaml::Result<(Option<String>, Target)> {
 
 /// A review with nothing in it yet. It is of the commit that the agent was started for, if that is
 /// known: otherwise an approval would hold for whatever has been pushed since.
-fn begin(number: u64, commit: &Option<String>, rules: &Rules) -> Review {
-    let pull = &rules.event["pull_request"];
+fn begin(on: &On, commit: &Option<String>, rules: &Rules) -> Result<Review> {
+    let (number, pull) = (on.pull_request()?, &rules.event["pull_request"]);
     let is_same = pull["number"] == number && rules.other_repo.is_none();
     let commit = commit.as_deref().or(pull["head"]["sha"].as_str().filter(|_| is_same));
-    Review { number, commit: commit.map(str::to_owned), remarks: Vec::new(), verdict: None }
+    let (commit, footer) = (commit.map(str::to_owned), rules.with_footer("")?);
+    Ok(Review { number, commit, footer, remarks: Vec::new(), verdict: None })
 }
 
 impl Action for Commenting {
@@ -119,7 +121,7 @@ impl Action for Commenting {
     fn check(&self, remark: &mut Remark, on: On, rules: &Rules) -> Result<Box<dyn Post>> {
         remark.side.get_or_insert(self.side);
         remark.check(rules)?;
-        let review = begin(on.number, &self.commit, rules);
+        let review = begin(&on, &self.commit, rules)?;
         Ok(Box::new(Review { remarks: vec![(on.target, remark.clone())], ..review }))
     }
 }
@@ -141,8 +143,8 @@ impl Action for Submitting {
         let is_silent = asked.body.trim().is_empty();
         ensure!(!is_silent || event != "REQUEST_CHANGES", "say in `body` what is to change");
         items::check_whole(&asked.body)?;
-        let body = rules.with_footer(&asked.body)?;
+        let (review, body) = (begin(&on, &self.commit, rules)?, rules.with_footer(&asked.body)?);
         let verdict = Verdict { target: on.target, event, body, is_silent };
-        Ok(Box::new(Review { verdict: Some(verdict), ..begin(on.number, &self.commit, rules) }))
+        Ok(Box::new(Review { verdict: Some(verdict), ..review }))
     }
 }

@@ -42,7 +42,8 @@ struct Asked {
 }
 
 struct Reply {
-    on: On,
+    target: Target,
+    number: u64,
     comment: u64,
     body: String,
 }
@@ -60,8 +61,10 @@ impl Action for Replying {
 
     fn check(&self, asked: &mut Asked, on: On, rules: &Rules) -> Result<Box<dyn Post>> {
         items::clean(&mut asked.body, rules)?;
+        let number = on.pull_request()?;
         Ok(Box::new(Reply {
-            on,
+            target: on.target,
+            number,
             comment: asked.comment_id.0,
             body: rules.with_footer(&asked.body)?,
         }))
@@ -70,7 +73,7 @@ impl Action for Replying {
 
 impl Post for Reply {
     fn summary(&self) -> String {
-        format!("reply to review comment {} on #{}", self.comment, self.on.number)
+        format!("reply to review comment {} on #{}", self.comment, self.number)
     }
 
     fn details(&self) -> Vec<String> {
@@ -78,7 +81,7 @@ impl Post for Reply {
     }
 
     fn send(&self, writer: &mut Writer, stamp: &Stamp) -> Result<Applied> {
-        let On { target, number } = &self.on;
+        let Self { target, number, .. } = self;
         if let Some(why) = target.obstacle(writer, *number)? {
             return Ok(Applied::Skipped(why));
         }

@@ -6,11 +6,12 @@ use serde_json::{Value, json};
 
 use super::{Kind, Post};
 use crate::github::Request;
-use crate::outputs::items::{Action, Change, On, Seen, schema};
+use crate::outputs::items::{Action, Change, On, Seen, number_schema, schema};
+use crate::outputs::journal::Reference;
 use crate::outputs::keys;
 use crate::outputs::reading::{text, texts};
 use crate::outputs::rules::Rules;
-use crate::outputs::target::{Number, Sort, Target};
+use crate::outputs::target::{Sort, Target};
 use crate::outputs::writer::{Item, Writer};
 use crate::workflow::{Key, Section, yaml};
 
@@ -18,7 +19,7 @@ pub const KIND: Kind = Kind {
     key: "link-sub-issue",
     tool: "link_sub_issue",
     plural: "sub-issues",
-    about: "the agent may propose to put one existing issue under another",
+    about: "the agent may propose to put one issue under another",
     sections: &[&SECTION],
     max: 1,
     uses_event: true,
@@ -45,7 +46,7 @@ struct Settings(Target);
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Asked {
-    sub_issue_number: Number,
+    sub_issue_number: Reference,
 }
 
 /// The sub-issue.
@@ -63,35 +64,39 @@ impl Action for Settings {
     type Asked = Asked;
 
     fn describe(&self, item: &str) -> (String, Value) {
-        let properties = json!({"sub_issue_number": {"type": "integer", "minimum": 1}});
+        let properties = json!({"sub_issue_number": number_schema()});
         (
-            format!("making an existing issue a sub-issue of {item}"),
+            format!("making an issue a sub-issue of {item}"),
             schema(properties, &["sub_issue_number"]),
         )
     }
 
     fn check(&self, asked: &mut Asked, parent: On, _: &Rules) -> Result<Box<dyn Post>> {
-        let Number(number) = asked.sub_issue_number;
-        ensure!(number != parent.number, "an issue cannot be its own sub-issue");
-        Ok(parent.change(Link(On { target: self.0.clone(), number })))
+        let item = asked.sub_issue_number.clone();
+        ensure!(
+            item.to_string() != parent.item.to_string(),
+            "an issue cannot be its own sub-issue"
+        );
+        Ok(parent.change(Link(On { target: self.0.clone(), item })))
     }
 }
 
 impl Change for Link {
     fn summary(&self) -> String {
-        format!("#{} as a sub-issue of", self.0.number)
+        format!("{} as a sub-issue of", self.0.item)
     }
 
     fn remaining(&self, parent: &mut Seen, writer: &mut Writer) -> Result<Vec<Request>> {
-        let Self(On { target, number }) = self;
-        let mut sub = Seen::read(writer, *number, parent.stamp)?;
+        let Self(On { target, item }) = self;
+        let number = writer.journal.number(item, &writer.repo)?;
+        let mut sub = Seen::read(writer, number, parent.stamp)?;
         let path = format!("{}/sub_issues", parent.path);
         let linked = writer.github.find(&writer.get(&path), |it: &Item| it.id == sub.item.id)?;
         if !sub.needs(linked.is_some(), &["parent_issue_added", "parent_issue_removed"], None) {
             parent.left = sub.left;
             return Ok(Vec::new());
         }
-        parent.left = target.obstacle(writer, *number)?;
+        parent.left = target.obstacle(writer, number)?;
         let link = writer.post(&path, json!({"sub_issue_id": sub.item.id}));
         Ok(Vec::from_iter(parent.left.is_none().then_some(link)))
     }

@@ -140,7 +140,7 @@ impl Action for Settings {
         if let Some(text) = &mut asked.body {
             items::clean(text, rules)?;
             let operation = asked.operation.unwrap_or(self.operation);
-            body = Some(Rewrite::new(rules.with_footer(text)?, operation, &self.workflow)?);
+            body = Some(Rewrite::new(text, operation, &self.workflow, rules)?);
         }
         let state =
             asked.status.as_ref().map(|it| items::choose("status", it, &STATES)).transpose()?;
@@ -163,7 +163,7 @@ impl Change for Update {
         lines.extend(self.state.map(|state| format!("state {state}")));
         if let Some(body) = &self.body {
             lines.push(format!("body, by {}:", body.operation.name()));
-            lines.extend(quoted(&body.text));
+            lines.extend(quoted(&body.shown()));
         }
         lines
     }

@@ -3,7 +3,7 @@ use super::*;
 #[test]
 fn only_what_the_workflow_names_is_offered() {
     let scene = Scene::new(&[]);
-    assert!(Scene::new(&[]).begin("{create-discussion: {}}").unwrap().is_none());
+    assert!(Scene::new(&[]).begin("{create-project: {}}").unwrap().is_none());
     let tools = scene.begin("{create-issue: {}}").unwrap().unwrap();
     let names: Vec<_> = tools.tools().into_iter().map(|tool| tool.name).collect();
     assert_eq!(names, ["create_issue", "withdraw_proposal"]);

@@ -23,7 +23,8 @@ pub struct Changes {
 
 pub fn answer(repo: &mut Repo, route: &[&str], call: &Call) -> Option<Response> {
     if (call.method, route) == ("GET", &["labels"]) {
-        return Some(call.page(repo.changes().labels.iter().map(|name| json!({"name": name}))));
+        let show = |name| json!({"name": name, "node_id": format!("LA_{name}")});
+        return Some(call.page(repo.changes().labels.iter().map(show)));
     }
     let (posted, number) = (call.json(), repo.number(route.get(1)?)?);
     let item = |repo: &Repo| repo.issues(call).remove(number - 1);

@@ -4,6 +4,7 @@
 
 mod call;
 pub mod changes;
+pub mod discussions;
 mod extra;
 mod history;
 mod issues;

@@ -52,6 +52,7 @@ const RESOLVERS: &[Resolver] = &[
     // ...
     // Changes to items
     super::changes::resolve,
+    super::discussions::resolve,
     // ...
     // Pull requests
     super::pushing::resolve,

@@ -1,6 +1,7 @@
 //! The kinds that act on an item, from the agent's call to the mock.
 
 mod closing;
+mod discussions;
 mod labels;
 mod others;
 mod reviews;
@@ -24,11 +25,22 @@ struct Desk {
     github: Github,
     tools: Tools,
     state: State,
+    /// The one that `apply` finds.
+    event: Value,
     _folder: TempDir,
 }
 
 impl Desk {
     fn new(outputs: &str) -> Self {
+        Self::of(outputs, false)
+    }
+
+    /// With gh-aw's defaults, as when `run` starts the engine.
+    fn with_defaults(outputs: &str, event: Value) -> Self {
+        Self { event, ..Self::of(&format!("threat-detection: false, {outputs}"), true) }
+    }
+
+    fn of(outputs: &str, has_defaults: bool) -> Self {
         let (folder, github) = (tempfile::tempdir().unwrap(), Github::start());
         let issues = vec![
             json!({"title": "[bot] One", "labels": ["bot"], "body": "Old"}),
@@ -40,10 +52,11 @@ impl Desk {
         repo.changes().collaborators = ["ann", "bob"].map(String::from).into();
         github.world().repos.insert("acme/app".into(), repo);
         let state = State::open(Some(&folder.path().join("state"))).unwrap();
-        let settings = Settings::example(&format!("safe-outputs: {{{outputs}}}"), false).unwrap();
+        let settings =
+            Settings::example(&format!("safe-outputs: {{{outputs}}}"), has_defaults).unwrap();
         let (run, work, secrets) = (RunId::default(), folder.path(), vec![SECRET.into()]);
         let tools = begin(&state, &run, &settings, work, work, secrets, Recorder::new(drop));
-        Self { github, tools: tools.unwrap().unwrap(), state, _folder: folder }
+        Self { github, tools: tools.unwrap().unwrap(), state, event: Value::Null, _folder: folder }
     }
 
     #[track_caller]
@@ -74,7 +87,8 @@ impl Desk {
 
     /// What became of each step: a word, or the reason for a skip or a failure.
     fn apply(&self) -> Vec<String> {
-        let steps = Plan::new(self.export()).unwrap().0.into_iter().map(Result::unwrap);
+        let plan = Plan::with(self.export(), None, Some(self.event.clone()));
+        let steps = plan.unwrap().0.into_iter().map(Result::unwrap);
         let mut writers = Writers::example(&self.github.url, "token");
         let word = |step: Step| match step.apply(&mut writers) {
             Ok(Applied::Posted(_) | Applied::Changed(_)) => "done".into(),

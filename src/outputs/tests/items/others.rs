@@ -93,3 +93,31 @@ fn a_sub_issue_is_linked_once_if_both_sides_pass_their_filters() {
         desk.is_settled();
     }
 }
+
+#[test]
+fn a_temporary_id_names_an_issue_of_the_same_run() {
+    let desk = Desk::new(
+        "create-issue: {}, link-sub-issue: {target: 1}, add-labels: {target: '*'}, update-issue: {target: 1}",
+    );
+    desk.refuses("update_issue", json!({"issue_number": "aw_new", "body": "A"}), "no new issue");
+    desk.propose("create_issue", json!({"title": "New", "body": "Text", "temporary_id": "aw_new"}));
+    desk.propose("link_sub_issue", json!({"sub_issue_number": "#aw_new"}));
+    desk.propose("add_labels", json!({"item_number": "aw_new", "labels": ["bug"]}));
+    assert_eq!(desk.propose("update_issue", json!({"body": "See #aw_new"})).apply(), ["done"; 4]);
+    assert_eq!(json!([desk.item(4)["parent"], desk.item(4)["labels"]]), json!([1, ["bug"]]));
+    assert!(desk.item(1)["body"].as_str().unwrap().ends_with("See #4"));
+    desk.is_settled();
+}
+
+#[test]
+fn without_a_target_it_goes_to_the_events_item_if_that_is_of_the_right_sort() {
+    for (event, expected) in [
+        (json!({"issue": {"number": 2}}), "done"),
+        (json!({"issue": {"number": 3, "pull_request": {}}}), "for no item"),
+        (json!({"schedule": "0 0 * * *"}), "for no item"),
+    ] {
+        let desk = Desk::with_defaults("close-issue: {}", event);
+        assert!(desk.propose("close_issue", json!({})).apply()[0].contains(expected));
+        assert_eq!(desk.item(2)["state"] == "closed", expected == "done");
+    }
+}

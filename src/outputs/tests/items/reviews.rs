@@ -98,3 +98,25 @@ fn a_reply_goes_once_to_the_first_comment_of_its_thread() {
     let results = desk.propose(REPLY, json!({"comment_id": 9, "body": "So"})).apply();
     assert!(results[1].contains("#3 has no such review comment"), "{results:?}");
 }
+
+#[test]
+fn a_review_is_of_the_commit_in_the_event() {
+    let event = json!({"pull_request": {"number": 3, "head": {"sha": "seen"}}});
+    let desk = Desk { event, ..desk("", "") };
+    desk.propose(SUBMIT, json!({"event": "APPROVE"})).apply();
+    assert_eq!([&reviews(&desk)[0]["commit_id"], &reviews(&desk)[0]["event"]], ["seen", "APPROVE"]);
+}
+
+#[test]
+fn the_footer_is_that_of_the_verdict_or_else_of_the_comments() {
+    let body = |settings: [&str; 2], tool, arguments| {
+        let desk = desk(settings[0], settings[1]);
+        desk.propose(tool, arguments).apply();
+        reviews(&desk)[0]["body"].as_str().unwrap().split_once("-->").unwrap().1.trim().to_owned()
+    };
+    let remark = json!({"path": "a.rs", "line": 9, "body": "Why?"});
+    assert_eq!(body(["body-footer: End", ""], COMMENT, remark.clone()), "End");
+    assert_ne!(body(["footer: always", ""], COMMENT, remark), "");
+    assert_eq!(body(["", "footer: if-body"], SUBMIT, json!({"event": "APPROVE"})), "");
+    assert!(body(["", "footer: if-body"], SUBMIT, json!({"body": "Fine"})).starts_with("Fine\n\n"));
+}
