@@ -124,6 +124,7 @@ pub enum Paging {
 #[derive(Clone, Copy, Deserialize, PartialEq)]
 #[serde(rename_all = "snake_case")]
 pub enum Code {
+    Alerts,
     Commit,
     Diff,
     File,

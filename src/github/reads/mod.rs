@@ -6,6 +6,7 @@
 //! and on the client to follow no redirect to another.
 
 mod access;
+mod alerts;
 mod arguments;
 mod contents;
 mod describe;

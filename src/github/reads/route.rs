@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::arguments::{Arguments, plain};
-use super::{Reading, contents, issues, logs, revision, search, shape};
+use super::{Reading, alerts, contents, issues, logs, revision, search, shape};
 use crate::github::request::Cursor;
 use crate::github::{Error, Request};
 use crate::toolsets::{self, Code, Origin, Paging, Parent, Route, Subject};
@@ -35,6 +35,7 @@ pub async fn answer(
         }
     }
     match route.code {
+        Some(Code::Alerts) => alerts::list(reading, route, arguments).await,
         Some(Code::Commit) => contents::commit(reading, route, arguments).await,
         Some(Code::Diff) => contents::diff(reading, route, arguments).await,
         Some(Code::File) => contents::file_or_folder(reading, arguments.parse()?).await,

@@ -29,5 +29,9 @@ pub fn answer(world: &mut World, path: &[&str], call: &Call) -> Option<Response>
         let mut words = terms.iter().filter(|term| !term.contains(':'));
         !terms.contains(&other_kind) && words.all(|word| text.contains(word.trim_matches('"')))
     });
+    // Unlike an issue, a result has no member for a body that is missing.
+    for item in items.iter_mut().filter(|item| item["body"].is_null()) {
+        item.as_object_mut()?.shift_remove("body");
+    }
     Some(ok(json!({"total_count": items.len(), "incomplete_results": false, "items": items})))
 }

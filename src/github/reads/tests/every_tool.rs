@@ -27,7 +27,7 @@ get_commit | {"sha":"main"} | /commits/HEAD_ID?per_page=30&page=1 | "patch":"+a 
 get_commit | {"sha":"HEAD_ID","include_diff":false} | /commits/HEAD_ID?per_page=30&page=1 | {"message":"a commit"},"author":{"login":"octocat"}}
 list_branches | {} | /branches?per_page=30&page=1 | "name":"main"
 list_tags | {"page":2} | /tags?per_page=30&page=2 | "tags":[]
-get_tag | {"tag":"v1"} | /git/tags/abc | "message":"a tag"
+get_tag | {"tag":"v1"} | /git/tags/HEAD_ID | "message":"a tag"
 list_releases | {} | /releases?per_page=30&page=1 | "body":"notes"
 get_latest_release | {} | /releases/latest | "tag_name":"v1"
 get_release_by_tag | {"tag":"v1"} | /releases/tags/v1 | "body":"notes"
@@ -66,7 +66,9 @@ list_discussions | {} | /graphql | {"pageInfo":{"hasNextPage":true,"endCursor":"
 get_discussion | {"discussionNumber":3} | /graphql | "number":3
 get_discussion_comments | {"discussionNumber":3} | /graphql | "endCursor":null},"comments":[{"body":"a reply"
 list_discussion_categories | {} | /graphql | {"categories":[{"id":"C1","name":"Ideas"}]}
-list_code_scanning_alerts | {"severity":"high"} | /code-scanning/alerts?state=open&severity=high&per_page=30&page=1 | "id":"rule"
+list_code_scanning_alerts | {"severity":"high"} | /code-scanning/alerts?state=open&per_page=30&page=1 | "id":"rule"
+list_code_scanning_alerts | {"severity":"low"} | /code-scanning/alerts?state=open&per_page=30&page=1 | "alerts":[]
+list_code_scanning_alerts | {"state":"closed"} | /code-scanning/alerts?per_page=30&page=1 | "alerts":[]
 get_code_scanning_alert | {"alertNumber":4} | /code-scanning/alerts/4 | "id":"rule"
 list_dependabot_alerts | {"after":"after=c1&state=x"} | /dependabot/alerts?state=open&per_page=30&after=c1 | "manifest_path":"Cargo.lock"
 get_dependabot_alert | {"alertNumber":4} | /dependabot/alerts/4 | "manifest_path":"Cargo.lock"
@@ -124,7 +126,8 @@ fn furnished(keys: &str) -> (Setup, String, tempfile::TempDir) {
     let workflow = json!({"id": 6, "name": "CI"});
     let run = json!({"id": 7, "conclusion": "failure", "actor": user, "display_title": link});
     let job = json!({"id": 8, "run_id": 7, "name": "test", "conclusion": "failure"});
-    let code = json!({"number": 4, "rule": {"id": "rule"}});
+    let rule = json!({"id": "rule", "security_severity_level": "high"});
+    let code = json!({"number": 4, "state": "open", "rule": rule});
     let dependency = json!({"number": 4, "dependency": {"manifest_path": "Cargo.lock"}});
     let secret = json!({"number": 4, "secret_type": "key", "secret": link});
     let advisory = json!({"ghsa_id": "GHSA-1", "summary": "a flaw"});
@@ -139,8 +142,8 @@ fn furnished(keys: &str) -> (Setup, String, tempfile::TempDir) {
         format!("commits/{head}"): with(&brief, "files", json!([file])),
         "branches": [{"name": "main"}],
         "tags": [{"name": "v1"}],
-        "git/ref/tags/v1": {"ref": "refs/tags/v1", "object": {"type": "tag", "sha": "abc"}},
-        "git/tags/abc": {"tag": "v1", "message": "a tag"},
+        "git/ref/tags/v1": {"ref": "refs/tags/v1", "object": {"type": "tag", "sha": head}},
+        format!("git/tags/{head}"): {"tag": "v1", "message": "a tag"},
         format!("git/trees/{head}"): {"sha": head, "tree": [{"path": "docs"}, {"path": "docs/a.md"}]},
         "releases": [release], "releases/latest": release, "releases/tags/v1": release,
         "collaborators": [user],
