@@ -10,7 +10,7 @@ use super::writer::{Item, Posted, Writer};
 /// Where a post belongs, among the issues of its series.
 pub enum Found {
     /// An earlier `apply` has posted it, as an issue or as a comment.
-    Posted(Item),
+    Posted(Box<Item>),
     /// It is to be a comment on this issue.
     Host(u64),
     Nothing,
@@ -41,7 +41,7 @@ impl Writer {
             let mut posts = comments.into_iter().map(|(comment, _)| comment).chain([issue]);
             let is_it = |it: &Item| it.body.iter().any(|body| body.starts_with(marker.trim_end()));
             if let Some(post) = posts.find(is_it) {
-                return Ok(Found::Posted(post));
+                return Ok(Found::Posted(post.into()));
             }
         }
         let mut open = self.marked_issues("open", None)?.into_iter().filter(is_of_series);
@@ -61,7 +61,7 @@ impl Tracking {
     /// Opens the issue with the first of `bodies`, or comments on it with the second.
     pub fn add(&self, writer: &mut Writer, stamp: &Stamp, bodies: [&str; 2]) -> Result<Posted> {
         match writer.find_in_series(&self.marks, stamp, |_| true)? {
-            Found::Posted(item) => Ok(Posted { item, is_new: false }),
+            Found::Posted(item) => Ok(Posted { item: *item, is_new: false }),
             Found::Host(host) => {
                 writer.comment_once(host, stamp, &self.marks.mark(stamp, bodies[1]))
             }

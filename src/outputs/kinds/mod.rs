@@ -81,8 +81,10 @@ pub struct Kind {
     /// Whether it needs [`Rules::triggering`].
     pub uses_event: bool,
     /// Reads its own settings. `None` if one of them closes it, which it must then have listed.
-    pub read: fn(&mut Reading) -> yaml::Result<Option<Box<dyn Output>>>,
+    pub read: Read,
 }
+
+type Read = fn(&mut Reading) -> yaml::Result<Option<Box<dyn Output>>>;
 
 /// A kind, with the settings that a workflow gave it.
 pub trait Output: Send {

@@ -234,7 +234,9 @@ impl Issue {
         let is_todays = |issue: &Item| issue.created_at().map(day) == Some(day(Timestamp::now()));
         Ok(match writer.find_in_series(&self.settings.series.marks, stamp, is_todays)? {
             Found::Host(issue) => Some(writer.comment_once(issue, stamp, body)?),
-            Found::Posted(item) if item.number.is_none() => Some(Posted { item, is_new: false }),
+            Found::Posted(item) if item.number.is_none() => {
+                Some(Posted { item: *item, is_new: false })
+            }
             Found::Posted(_) | Found::Nothing => None,
         })
     }
