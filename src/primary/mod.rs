@@ -20,6 +20,7 @@ mod github;
 mod inspect;
 mod log_writer;
 mod machine;
+mod policy;
 mod preamble;
 mod recipe;
 mod relays;
@@ -41,6 +42,7 @@ use anyhow::{Result, ensure};
 use axum::http::{StatusCode, Uri};
 use nix::unistd::{getegid, geteuid};
 
+pub use self::policy::Policy;
 pub use self::search_path::leave_workspace;
 pub use self::sources::Sources;
 
@@ -62,8 +64,7 @@ use crate::launch::Upstreams;
 use crate::shim;
 use crate::shim::cgroup::{AgentCgroup, AgentLimits};
 use crate::store::{Proposals, State};
-use crate::workflow::engine::EngineSetup;
-use crate::workflow::{Settings, Unserved};
+use crate::workflow::Settings;
 
 /// How much longer than the slowest possible call the agent's MCP client is told to wait. It covers
 /// the random delay that is added to a reply, and the time before a call's clock starts.
@@ -94,11 +95,7 @@ pub fn run(
     upstreams: &Upstreams,
 ) -> Result<u8> {
     let (workflow, state) = (&run.workflow, &run.broker.state);
-    let mut unserved = Unserved::default();
-    let policy = written.primary(&mut unserved)?;
-    let outputs = crate::outputs::Allowed::read(written, &mut unserved)?;
-    let setup = EngineSetup::read(written, &mut unserved)?;
-    unserved.lines().for_each(|line| tracing::warn!("{line}"));
+    let Policy { engine: setup, reach: policy, outputs, .. } = Policy::read(written)?;
     let agent = Agent::choose(&options.command, written, &setup, upstreams)?;
     say_absent_defaults(
         &[&setup.limits.absent_defaults[..], &outputs.absent_defaults(written)].concat(),

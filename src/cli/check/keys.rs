@@ -2,17 +2,13 @@
 
 use indexmap::IndexMap;
 
-use crate::workflow::{Section, Treatment};
-use crate::{outputs, workflow};
-
-pub fn sections() -> Vec<&'static Section> {
-    [workflow::sections(), outputs::sections()].concat()
-}
+use crate::primary::Policy;
+use crate::workflow::Treatment;
 
 /// In Markdown. Keys that are treated alike in the same places share a row.
 pub fn table() -> String {
     let mut places: IndexMap<_, Vec<&str>> = IndexMap::new();
-    for section in sections() {
+    for section in Policy::sections() {
         for key in section.keys() {
             places.entry((key.name, word(key.treatment), key.text)).or_default().push(section.path);
         }

@@ -13,9 +13,9 @@ use super::metered::RootArgs;
 use super::options::Common;
 use super::output::{self, BOLD, Table, say};
 use crate::disclosure::{Allowance, MAX_JITTER, Terms, latest_mark};
+use crate::primary::Policy;
 use crate::shim::gvisor::Runsc;
-use crate::workflow::engine::EngineSetup;
-use crate::workflow::{Entry, Repo, Unserved, Workflow};
+use crate::workflow::{Entry, Repo, Workflow};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -40,17 +40,16 @@ impl Args {
             return Ok(output::data(keys::table()).map(|()| true)?);
         }
         let workflow = common.preview_workflow()?;
-        let (settings, mut unserved) =
-            (common.settings(&workflow, self.engine)?, Unserved::default());
-        let policy = settings.primary(&mut unserved)?;
-        let outputs = crate::outputs::Allowed::read(&settings, &mut unserved)?;
-        let engine = EngineSetup::read(&settings, &mut unserved)?;
-        let grants = engine.grants().into_iter().chain(policy.grants());
-        let primary: Vec<_> = grants.chain(outputs.grants()).collect();
+        let settings = common.settings(&workflow, self.engine)?;
+        let policy = Policy::read(&settings)?;
+        let primary = policy.grants();
         if primary.is_empty() && settings.lacks_enclaves_by_mistake() {
             workflow.require_enclaves()?;
         }
-        unserved.lines().for_each(|line| tracing::warn!("{line}"));
+        // The job that runs the workflow may well have the value.
+        if let Some(fault) = settings.prompt().err().filter(|_| self.engine) {
+            tracing::warn!("the engine could not start here: {fault}");
+        }
         questions::compile(&workflow, common, &self.root)?;
         // The workflow may be meant for another host, so this does not make it invalid.
         if workflow.entries.iter().any(|entry| !entry.runtime.is_native())
@@ -78,7 +77,7 @@ impl Args {
                 "questions": questions::to_json(&workflow, self.prices.accounting),
                 "service": workflow.service.as_ref().map(|it| callers::to_json(&workflow, it)),
                 "primary": primary,
-                "unserved": unserved,
+                "unserved": policy.unserved,
                 "bound": workflow.bound(false),
                 "boundWithFreeze": workflow.bound(true),
                 "latestMarkSeconds": mark.as_secs(),

@@ -46,6 +46,8 @@ pub struct Settings {
     unserved: Unserved,
     /// Why gh-aw's list of ecosystems could not be had.
     pub(super) ecosystem_fault: Option<String>,
+    /// Why the prompt could not be made, though nothing is wrong with the workflow.
+    prompt_fault: Option<String>,
     /// The workflow's `name`, or else its ID.
     pub name: String,
     /// The name of the workflow's file without its extension, which gh-aw calls the workflow's ID.
@@ -147,8 +149,12 @@ impl Settings {
                 }
             }
         }
+        let mut prompt_fault = None;
         if let Some(sources) = sources.filter(|_| has_defaults) {
-            record.prompt = Some(Prompt::render(&documents, &mut files, &contexts, sources)?);
+            match Prompt::render(&documents, &mut files, &contexts, sources) {
+                Err(fault) if fault.is::<Unknown>() => prompt_fault = Some(format!("{fault:#}")),
+                prompt => record.prompt = Some(prompt?),
+            }
         }
         record.imports = files.texts;
         Ok(Self {
@@ -160,6 +166,7 @@ impl Settings {
             contexts,
             unserved,
             ecosystem_fault,
+            prompt_fault,
             name,
             id,
             has_defaults,
@@ -187,7 +194,8 @@ impl Settings {
 
     /// The Markdown of the imports and of the workflow, with expressions and conditions evaluated.
     pub fn prompt(&self) -> Result<String> {
-        self.record.prompt.clone().context("the run had a command of its own, and so no prompt")
+        let fault = self.prompt_fault.as_deref().unwrap_or("a run with a command has no prompt");
+        self.record.prompt.clone().context(fault.to_owned())
     }
 
     /// The workflow's `env` without `excluded-env`. One without a value is left out, and listed.

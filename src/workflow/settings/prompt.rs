@@ -160,8 +160,8 @@ impl<'a, 'b> Prompt<'a, 'b> {
             ("steps", "sanitized") | ("needs", "activation") => self.defused_event(),
             _ => self.contexts.look_up(context, name),
         });
-        value.map_err(|why| {
-            anyhow!("`{:.100}` cannot be evaluated ({why})", source.escape_debug().to_string())
+        value.with_context(|| {
+            format!("`{:.100}` cannot be evaluated", source.escape_debug().to_string())
         })
     }
 

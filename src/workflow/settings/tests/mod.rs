@@ -83,7 +83,7 @@ impl Scene {
     }
 
     fn error(&self, text: &str) -> String {
-        format!("{:#}", self.load_with(text, true).err().expect(text))
+        format!("{:#}", self.load_with(text, true).and_then(|it| it.prompt()).expect_err(text))
     }
 }
 
