@@ -13,6 +13,7 @@ mod choices;
 mod clean;
 mod demo;
 mod doctor;
+mod help;
 mod init;
 mod itself;
 mod leaks;
@@ -132,7 +133,7 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    let Cli { command, common } = Cli::parse();
+    let Cli { command, common } = help::parse();
     crate::diagnostics::init();
     common.merge_sources().and_then(|common| run(command, &common)).unwrap_or_else(|error| {
         // A reader that has seen enough, such as `head`, needs no message.

@@ -18,8 +18,11 @@ fn each_command_has_its_own_help_page_and_completion() {
     let help = world.run(&["--help"]).stdout;
     let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1);
     let listed = listed.take_while(|line| !line.starts_with("  help"));
-    let commands: Vec<_> = listed.filter_map(|line| line[2..].split_once(' ')).collect();
+    let commands: Vec<_> =
+        listed.filter_map(|line| line.strip_prefix("  ")?.split_once(' ')).collect();
     assert!(commands.len() >= 20, "{help}");
+    assert!(help.contains("\n For whoever runs an agent\n  run "), "{help}");
+    assert_eq!(world.run(&["help"]).stdout, help);
     for (name, about) in commands.into_iter().filter(|(name, _)| !name.is_empty()) {
         let own = world.run(&[name, "--help"]).stdout;
         assert!(own.starts_with(about.trim()), "{own}");
