@@ -47,11 +47,13 @@ mod workflow;
 /// Runs the `pinhole` command with this process's arguments.
 #[cfg(not(fuzzing))]
 pub fn main() -> std::process::ExitCode {
+    shim::use_builtin_name_services();
     cli::main()
 }
 
 /// Runs `containerd-shim-pinhole-v1` with this process's arguments.
 #[cfg(not(fuzzing))]
 pub fn containerd_shim() -> std::process::ExitCode {
+    shim::use_builtin_name_services();
     containerd::main()
 }

@@ -43,6 +43,7 @@ pub use enclave::Enclave;
 pub use init::standard_terminal;
 pub use launch::{Launch, Task};
 pub use sys::answering::{add_watch, inotify};
+pub use sys::names::use_builtin_name_services;
 pub use sys::{close_inherited, receive_fd, send_fd, set_window_size, window_size};
 pub use transcript::Transcript;
 pub use watch::PASSED_ON;

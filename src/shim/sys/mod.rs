@@ -8,6 +8,7 @@
 
 pub mod answering;
 mod mounts;
+pub mod names;
 
 use std::ffi::{CStr, OsStr, c_int, c_void};
 use std::io::{self, IoSlice, IoSliceMut};
