@@ -9,7 +9,7 @@ test:
 # Formats, lints, types and the supply chain
 lint:
     cargo fmt --check
-    cargo clippy --locked --all-targets --test engines --test gvisor --test lfs --test primary-clis -- -D warnings
+    cargo clippy --locked --all-targets --test action --test engines --test gvisor --test lfs --test primary-clis -- -D warnings
     cargo deny --locked check bans licenses sources
     ruff format --check .
     ruff check .
@@ -18,11 +18,12 @@ lint:
     mypy --strict questions --exclude questions/tests
     mypy --strict bundles/python src examples/questions
     git grep -lE '^#!.*sh$' | xargs shellcheck -x
-    actionlint examples/github/*.yml
+    actionlint .github/workflows/*.yml examples/github/*.yml
 
 # The suites that need other programs: MCP's SDKs, the agent CLIs, gVisor, containerd. Needs root
 e2e:
     cargo build --locked
+    e2e/action/run
     e2e/oci/run
     e2e/lfs/run
     e2e/mcp/run
@@ -142,12 +143,20 @@ soak:
 deb:
     packaging/build-deb
 
+# Builds what is published for this architecture: the static archive, the .deb and their checksums
+release:
+    packaging/build-release
+
+# Runs the demo and the doctor of that release in a bare Debian root. Needs root and mmdebstrap
+check-bare *suite:
+    packaging/check-bare "$(packaging/build-release)" {{ suite }}
+
 # Installs from git, from the crate and from the .deb, and runs the demo of each
 check-install *args:
     packaging/check-git {{ args }}
     packaging/check-crate {{ args }}
     packaging/check-deb {{ args }}
 
-# Checks that two clean release builds in different folders are identical
-reproducible:
-    packaging/check-reproducible
+# Checks that two clean builds of what is published, in different folders, are identical
+reproducible *args:
+    packaging/check-reproducible {{ args }}

@@ -1,7 +1,20 @@
 name: Set up Pinhole
-description: Builds and installs Pinhole on an Ubuntu runner, and proves that enclaves are confined there.
+description: Installs Pinhole on an Ubuntu runner, and proves that enclaves are confined there.
 
 inputs:
+  archive:
+    description: >-
+      The URL or path of a release's archive for the runner's architecture. Without one, Pinhole is
+      built from source, which takes minutes.
+    default: ""
+  sha256:
+    description: The archive's SHA-256 checksum, from the release's SHA256SUMS. Required with `archive`.
+    default: ""
+  vars:
+    description: >-
+      The value of `toJSON(vars)`, for a workflow that uses Actions variables. Later steps get it as
+      PINHOLE_VARS.
+    default: ""
   enclaves:
     description: Set to false in a job that runs no enclave, to install the program and no more.
     default: "true"
@@ -11,13 +24,19 @@ runs:
   steps:
     - name: Install
       shell: bash
-      # Cargo reads configuration from its working directory, so stay out of the job's checkout.
-      working-directory: ${{ github.action_path }}
+      env:
+        ARCHIVE: ${{ inputs.archive }}
+        SHA256: ${{ inputs.sha256 }}
       run: |
-        toolchain=$(sed -n 's/^rust-version = "\(.*\)"$/\1/p' Cargo.toml)
-        rustup toolchain install "$toolchain" --profile minimal --no-self-update
-        cargo "+$toolchain" build --locked --release --bin pinhole --target-dir "$RUNNER_TEMP/pinhole-build"
-        sudo install "$RUNNER_TEMP/pinhole-build/release/pinhole" /usr/local/bin/pinhole
+        "$GITHUB_ACTION_PATH/packaging/install-on-runner"
+
+    - name: Pass on the variables
+      if: inputs.vars != ''
+      shell: bash
+      env:
+        VARS: ${{ inputs.vars }}
+      # In JSON a line break is only spacing. In this file it would start another variable.
+      run: printf 'PINHOLE_VARS=%s\n' "${VARS//[$'\r\n']/ }" >>"$GITHUB_ENV"
 
     - name: Load the AppArmor profile and provide a cgroup
       if: inputs.enclaves != 'false'

@@ -3,6 +3,8 @@
 #
 #   variable PINHOLE_REPOSITORY   owner/name of a copy of Pinhole that this workflow can read
 #   variable PINHOLE_COMMIT       the commit of it that you have reviewed
+#   variable PINHOLE_ARCHIVE      the URL of that commit's x86_64 archive; without it, each job builds
+#   variable PINHOLE_SHA256       the archive's checksum
 #   secret PRIVATE_REPOS_TOKEN    reads the contents of the private repositories
 #   secret AGENT_API_KEY          an Anthropic API key
 name: Triage
@@ -35,6 +37,10 @@ jobs:
           path: pinhole
           persist-credentials: false
       - uses: ./pinhole
+        with:
+          archive: ${{ vars.PINHOLE_ARCHIVE }}
+          sha256: ${{ vars.PINHOLE_SHA256 }}
+          vars: ${{ toJSON(vars) }}
       - run: npm install --global @anthropic-ai/claude-code@2.1.358
 
       - name: Run the agent
@@ -82,6 +88,8 @@ jobs:
           persist-credentials: false
       - uses: ./pinhole
         with:
+          archive: ${{ vars.PINHOLE_ARCHIVE }}
+          sha256: ${{ vars.PINHOLE_SHA256 }}
           enclaves: false
       - uses: actions/download-artifact@v8
         with:
