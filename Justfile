@@ -15,6 +15,7 @@ lint:
     ruff check .
     mypy --strict bench
     mypy --strict proof
+    mypy --strict e2e/github
     mypy --strict questions --exclude questions/tests
     mypy --strict bundles/python src examples/questions
     git grep -lE '^#!.*sh$' | xargs shellcheck -x
@@ -103,6 +104,10 @@ fuzz *args:
 measure-workflows folder *options:
     cargo build --locked
     @python3 bench/workflows.py target/debug/pinhole {{ quote(folder) }} {{ options }}
+
+# Rewrites the extract of GitHub's API that the mocks enforce, and checks GraphQL documents. Needs npm
+github-api:
+    e2e/github/run
 
 # Rewrites examples/bundles and docs/keys.md after a change of policy or of keys
 examples:

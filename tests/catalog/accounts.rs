@@ -15,6 +15,7 @@ use ring::signature::{KeyPair, RSA_PKCS1_2048_8192_SHA256, RsaKeyPair, UnparsedP
 use serde_json::{Value, json};
 
 use crate::support::github::git;
+use crate::support::github::openapi::Referee;
 use crate::support::issuer::rsa_der;
 
 /// The one owner that is a user. Every other is an organisation.
@@ -27,6 +28,7 @@ pub const APP_ID: u64 = 4242;
 pub struct Github {
     pub url: String,
     site: Arc<Mutex<Site>>,
+    _referee: Referee,
 }
 
 #[derive(Default)]
@@ -84,13 +86,15 @@ impl Github {
         let site = Site { content, lifetime: SignedDuration::from_hours(1), ..Site::default() };
         let site = Arc::new(Mutex::new(site));
         let router = axum::Router::new().fallback(serve).with_state(Arc::clone(&site));
+        let referee = Referee::default();
+        let router = referee.watch(router);
         std::thread::spawn(move || {
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
             runtime.unwrap().block_on(async {
                 axum::serve(tokio::net::TcpListener::from_std(listener).unwrap(), router).await
             })
         });
-        Self { url, site }
+        Self { url, site, _referee: referee }
     }
 
     pub fn site(&self) -> MutexGuard<'_, Site> {

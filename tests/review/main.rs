@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod github_mock;
 mod layers;
 
 use std::collections::BTreeMap;

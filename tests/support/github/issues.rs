@@ -25,7 +25,8 @@ pub fn answer(repo: &mut Repo, route: &[&str], call: &Call) -> Option<Response> 
         }
         ("GET", ["pulls"]) => {
             let head = call.query.get("head")?.split_once(':')?.1;
-            call.page(repo.issues(call).into_iter().filter(|issue| issue["head"] == head))
+            let pulls = repo.issues(call).into_iter().filter(|issue| issue["head"] == head);
+            call.page(pulls.map(with_branches))
         }
         ("POST", ["issues", _, "comments"]) => {
             posted["issue"] = number?.into();
@@ -38,10 +39,20 @@ pub fn answer(repo: &mut Repo, route: &[&str], call: &Call) -> Option<Response> 
                 posted["pull_request"] = json!({});
             }
             repo.issues.push(posted);
-            created(repo.issues(call).pop()?)
+            created(with_branches(repo.issues(call).pop()?))
         }
         _ => return None,
     })
+}
+
+/// A pull request is kept as it was posted, with only the names of its branches.
+fn with_branches(mut item: Value) -> Value {
+    for end in ["head", "base"] {
+        if let Some(name) = item.get_mut(end).filter(|name| name.is_string()) {
+            *name = json!({"ref": name});
+        }
+    }
+    item
 }
 
 impl Repo {
@@ -63,6 +74,10 @@ impl Repo {
             for label in issue["labels"].as_array_mut().unwrap() {
                 *label = json!({"name": label});
             }
+            let assignees = issue.get_mut("assignees").and_then(Value::as_array_mut);
+            for user in assignees.into_iter().flatten().filter(|user| user.is_string()) {
+                *user = json!({"login": user});
+            }
             issue
         };
         self.issues.iter().zip(1..).map(fill).collect()
@@ -73,7 +88,7 @@ impl Repo {
             let issue = format!("{}/issues/{}", call.name, comment["issue"]);
             let own = json!({
                 "node_id": format!("IC_{}_{id}", call.name),
-                "id": id, "issue_url": format!("{}/repos/{issue}", call.origin),
+                "id": id, "body": "", "issue_url": format!("{}/repos/{issue}", call.origin),
                 "html_url": format!("{}/{issue}#issuecomment-{id}", call.origin),
             });
             filled(own, comment)

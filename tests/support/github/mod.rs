@@ -11,6 +11,7 @@ mod issues;
 pub mod prepared;
 pub mod pushing;
 pub mod reviewing;
+pub mod openapi;
 mod routes;
 mod search;
 pub mod viewer;
@@ -29,11 +30,13 @@ use call::{Call, created, failure, no_content, ok};
 use extra::Extra;
 pub use history::git;
 use issues::filled;
+use openapi::{Dictated, Referee};
 
 /// Serves until the test process ends.
 pub struct Github {
     /// For `--github-url`.
     pub url: String,
+    pub referee: Referee,
     world: Arc<Mutex<World>>,
 }
 
@@ -81,14 +84,15 @@ impl Github {
         let url = format!("http://{}", listener.local_addr().unwrap());
         let world = Arc::new(Mutex::new(World::default()));
         let router = axum::Router::new().fallback(serve).layer(DefaultBodyLimit::disable());
-        let router = router.with_state(Arc::clone(&world));
+        let referee = Referee::default();
+        let router = referee.watch(router.with_state(Arc::clone(&world)));
         std::thread::spawn(move || {
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
             runtime.unwrap().block_on(async {
                 axum::serve(tokio::net::TcpListener::from_std(listener).unwrap(), router).await
             })
         });
-        Self { url, world }
+        Self { url, referee, world }
     }
 
     /// Requests wait while this is held.
@@ -138,7 +142,7 @@ async fn serve(
         response = routes::answer(&mut world, &path, &call);
     }
     if fault.status != 0 {
-        response = Some(failure(fault.status));
+        response = Some((axum::Extension(Dictated), failure(fault.status)).into_response());
     }
     (AppendHeaders(fault.headers), response.unwrap_or_else(|| failure(404))).into_response()
 }

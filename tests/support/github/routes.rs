@@ -12,51 +12,23 @@ type OfWorld = fn(&mut World, &[&str], &Call) -> Option<Response>;
 /// Gets a GraphQL document and its variables, and gives the whole body: `data`, `errors` or both.
 type Resolver = fn(&mut World, &str, &Value, &Call) -> Option<Value>;
 
-const OF_WORLD: &[OfWorld] = &[
-    // Reads
-    super::prepared::answer,
-    super::search::answer,
-    // ...
-    // Comments and new issues
-    super::viewer::of_world,
-    // ...
-    // Changes to items
-    // ...
-    // Pull requests
-    // ...
-    graphql,
-];
+const OF_WORLD: &[OfWorld] =
+    &[super::prepared::answer, super::search::answer, super::viewer::of_world, graphql];
 
 const OF_REPO: &[OfRepo] = &[
-    // Reads
-    // ...
-    // Comments and new issues
     super::viewer::of_repo,
-    // ...
-    // Changes to items
     super::changes::answer,
     super::reviewing::answer,
-    // ...
-    // Pull requests
     super::pushing::answer,
-    // ...
     issues::answer,
     history::answer,
 ];
 
 const RESOLVERS: &[Resolver] = &[
-    // Reads
-    // ...
-    // Comments and new issues
     super::viewer::resolve,
-    // ...
-    // Changes to items
     super::changes::resolve,
     super::discussions::resolve,
-    // ...
-    // Pull requests
     super::pushing::resolve,
-    // ...
 ];
 
 pub fn answer(world: &mut World, path: &[&str], call: &Call) -> Option<Response> {
