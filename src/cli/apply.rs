@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::options::Common;
 use super::output::{self, BAD, BOLD, GOOD, say};
-use crate::outputs::{Applied, Export, Plan, Step, Writers};
+use crate::outputs::{Applied, Detection, Export, Plan, Step, Writers};
 use crate::store::open_lock;
 use crate::values::RunId;
 use crate::{primary, terminal};
@@ -57,6 +57,7 @@ impl Args {
         }
 
         let run = export.run.clone();
+        let detection = Detection::of_run(&export)?;
         let writers = || Writers::new(common.github_url.as_ref());
         let plan =
             if self.dry_run { Plan::new(export) } else { Plan::for_posting(export, writers()) };
@@ -72,6 +73,10 @@ impl Args {
                 }
             }
             return Ok(true);
+        }
+        if let Some(Err(why)) = detection.map(|it| it.clear(&steps, common.model_url.as_ref())) {
+            say!("{BAD}Refused{BAD:#}: {}\nNothing was posted.", one_line(&why))?;
+            return Ok(false);
         }
         let _lock =
             steps.iter().any(Step::writes).then(|| self.wait_for_others(common)).transpose()?;

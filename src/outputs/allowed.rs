@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
 use super::conclusion::Conclusion;
+use super::detection::{Choice, Detector};
 use super::kinds::{self, Kind, Output};
 use super::messages::Footer;
 use super::reading::{Reading, flag};
@@ -23,6 +24,7 @@ pub struct Allowed {
     pub(super) open: Vec<Open>,
     pub(super) style: Arc<Style>,
     pub(super) conclusion: Conclusion,
+    pub(super) detector: Option<Detector>,
 }
 
 /// A kind of output that the workflow allows.
@@ -56,9 +58,11 @@ impl Allowed {
         unserved: &mut Unserved,
     ) -> yaml::Result<Self> {
         let mut is_open = unserved.sort("safe-outputs", all, keys::section());
-        if all.get("threat-detection").is_some_and(|node| !node.is_false()) {
-            unserved.close("safe-outputs.threat-detection", "no model reads the proposals");
-            is_open = false;
+        let mut detector = None;
+        match Choice::read(root, all, settings, unserved)? {
+            Choice::Off => {}
+            Choice::On(chosen) => detector = Some(chosen),
+            Choice::Closed => is_open = false,
         }
         // The rest is read even so, in order that all which is not served is listed at once.
         let (style, mut open) = (Arc::new(Style::read(all, settings, unserved)?), Vec::new());
@@ -74,15 +78,16 @@ impl Allowed {
         if !is_open {
             return Ok(Self::default());
         }
-        Ok(Self { open, style, conclusion: Conclusion::read(root, all, settings)? })
+        Ok(Self { open, style, detector, conclusion: Conclusion::read(root, all, settings)? })
     }
 
     /// A line for each kind that is open.
     pub fn grants(&self) -> impl Iterator<Item = String> {
-        self.open.iter().map(|Open { kind, max, is_staged, repos, .. }| {
+        let kinds = self.open.iter().map(|Open { kind, max, is_staged, repos, .. }| {
             let staged = if *is_staged { " (staged)" } else { "" };
             format!("Proposed {}: at most {max}{}{staged}", kind.plural, repos.describe())
-        })
+        });
+        kinds.chain(self.detector.as_ref().map(Detector::describe))
     }
 
     pub(super) fn get(&self, tool: &str) -> Result<&Open> {

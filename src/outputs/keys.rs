@@ -180,5 +180,9 @@ pub fn is_type(key: &str) -> bool {
 /// Every map under `safe-outputs`.
 pub fn sections() -> Vec<&'static Section> {
     let kinds = kinds::ALL.iter().flat_map(|kind| kind.sections.iter().copied());
-    [section(), &messages::SECTION, &mentions::SECTION].into_iter().chain(kinds).collect()
+    [section(), &messages::SECTION, &mentions::SECTION]
+        .into_iter()
+        .chain(super::detection::sections())
+        .chain(kinds)
+        .collect()
 }

@@ -7,6 +7,7 @@ mod allowed;
 mod clean;
 mod conclusion;
 mod defaults;
+mod detection;
 mod discussions;
 mod export;
 mod heading;
@@ -36,6 +37,7 @@ mod wording;
 mod writer;
 
 pub use allowed::Allowed;
+pub use detection::Detection;
 pub use export::Export;
 pub use keys::sections;
 pub use plan::Plan;

@@ -4,6 +4,7 @@
 mod support;
 
 mod checking;
+mod detection;
 mod posting;
 mod pull_requests;
 mod settings;

@@ -7,6 +7,7 @@
 
 mod account;
 mod allowlist;
+mod ask;
 mod choice;
 mod exchange;
 mod key_check;
@@ -32,6 +33,7 @@ use axum::response::Response;
 use axum::routing::{get, post};
 use tokio::sync::Semaphore;
 
+pub use ask::Question;
 pub use provider::Provider;
 pub use request::{filter, searches};
 #[cfg(any(test, fuzzing))]
@@ -83,18 +85,11 @@ struct Upstream {
 /// Serves the routes of `providers`, at most one to a profile. Counters and connections belong to
 /// the router, and end with it. Each request is recorded when it ends or is dropped.
 pub fn router(providers: Vec<Provider>, rules: Rules, recorder: Recorder) -> Router {
-    let pending = Semaphore::new(MAX_PENDING_REQUESTS);
-    let proxy = Arc::new(Proxy { rules, recorder, pending, sent: 0.into(), refused: 0.into() });
+    let proxy = Arc::new(Proxy::new(rules, recorder));
     let mut router = Router::new();
     for provider in providers {
         let (wires, model) = (Wire::of(provider.profile()), proxy.rules.model.as_deref());
-        let upstream = Arc::new(Upstream {
-            proxy: proxy.clone(),
-            client: provider.client(),
-            choice: WireChoice::new(provider.likely_wire(model)),
-            pause: Pause::default(),
-            provider,
-        });
+        let upstream = Arc::new(Upstream::new(proxy.clone(), provider));
         for &wire in wires {
             let upstream = upstream.clone();
             let serve = async move |request| upstream.serve(wire, request).await;
@@ -109,6 +104,11 @@ pub fn router(providers: Vec<Provider>, rules: Rules, recorder: Recorder) -> Rou
 }
 
 impl Upstream {
+    fn new(proxy: Arc<Proxy>, provider: Provider) -> Self {
+        let choice = WireChoice::new(provider.likely_wire(proxy.rules.model.as_deref()));
+        Self { proxy, client: provider.client(), choice, pause: Pause::default(), provider }
+    }
+
     async fn serve(&self, wire: Wire, request: Request) -> Response {
         let _slot = self.proxy.pending.acquire().await;
         self.forward(wire, request).await.unwrap_or_else(|why| self.proxy.refuse(wire, &why))
@@ -147,6 +147,11 @@ impl Upstream {
 }
 
 impl Proxy {
+    fn new(rules: Rules, recorder: Recorder) -> Self {
+        let pending = Semaphore::new(MAX_PENDING_REQUESTS);
+        Self { rules, recorder, pending, sent: 0.into(), refused: 0.into() }
+    }
+
     fn count_request(&self) -> Result<(), Refusal> {
         let limit = self.rules.max_requests.unwrap_or(u64::MAX);
         let one_more = |sent| (sent < limit).then(|| sent + 1);

@@ -38,7 +38,7 @@ pub struct Cli {
 
 impl Cli {
     /// Gives nothing if the engine is closed.
-    pub(super) fn read(
+    pub fn read(
         root: Map,
         settings: &Settings,
         is_sandboxed: bool,

@@ -13,7 +13,7 @@ mod tests;
 mod tools;
 
 pub use cli::Cli;
-pub use keys::{TOOLS, TOP_LEVEL, sections};
+pub use keys::{ENGINE, TOOLS, TOP_LEVEL, sections};
 pub use limits::RunLimits;
 pub use tools::{Shell, ShellCommand};
 
