@@ -4,6 +4,7 @@
 mod support;
 
 mod engine;
+mod examples;
 mod frozen;
 mod service;
 
