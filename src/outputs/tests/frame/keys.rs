@@ -13,7 +13,7 @@ fn read(workflow: &str, has_defaults: bool) -> (String, String) {
 fn a_key_that_is_not_known_closes_what_it_stands_under() {
     for (outputs, tools, listed) in [
         ("add-comment: null, create-issue: false", "add_comment", ""),
-        ("add-comment: {}, create-discussion: {}", "add_comment", "create-discussion"),
+        ("add-comment: {}, create-project: {}", "add_comment", "create-project"),
         ("add-comment: {}, invented: 1", "", "invented"),
         ("add-comment: {invented: 1}, create-issue: {}", "create_issue", "add-comment.invented"),
         ("add-comment: {}, mentions: {invented: 1}", "add_comment", "mentions.invented"),
@@ -56,7 +56,7 @@ fn absent_keys_open_something_only_for_the_engine() {
     for (workflow, tools) in [
         ("name: a", &*format!("create_issue {reports}")),
         ("safe-outputs: {add-comment: {}}", &format!("add_comment {reports}")),
-        ("safe-outputs: {create-discussion: {}}", reports),
+        ("safe-outputs: {create-project: {}}", reports),
         ("safe-outputs: {create-issue: false}", reports),
         (
             "safe-outputs: {noop: false, report-missing-tool: false, report-missing-data: {}}",
