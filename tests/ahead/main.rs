@@ -61,11 +61,14 @@ fn serve(world: &World) -> Piped {
     client
 }
 
+/// A mount names its source from the top of that file system, so only the end of the path is sure.
+fn seeing_a_snapshot(world: &World) -> Vec<u32> {
+    let name = world.path("").file_name().unwrap().to_str().unwrap().to_owned();
+    host::processes_with("mountinfo", &format!("{name}/state/snapshots/"))
+}
+
 /// Waits until an enclave has the snapshot of [`REPO`], and returns the snapshot's folder.
 fn wait_for_call(world: &World) -> std::path::PathBuf {
-    eventually("an enclave has the snapshot", || {
-        let marker = world.path(&format!("state/snapshots/{REPO}"));
-        host::processes_with("mountinfo", marker.to_str().unwrap()).pop()
-    });
+    eventually("an enclave has the snapshot", || seeing_a_snapshot(world).pop());
     world.path(&format!("state/snapshots/{REPO}/.newest/tree"))
 }

@@ -24,8 +24,7 @@ fn it_is_confined_and_stopped_in_a_root_of_its_own_and_has_no_snapshot() {
     let shims = waiting(client.server.id(), 2);
     let root = |shim: u32| fs::read(format!("/proc/{shim}/cmdline")).unwrap();
     assert_ne!(root(shims[0]), root(shims[1]));
-    let snapshots = world.path("state/snapshots");
-    assert_eq!(host::processes_with("mountinfo", snapshots.to_str().unwrap()), [0; 0]);
+    assert_eq!(seeing_a_snapshot(&world), [0; 0]);
 
     let process = stopped(shims[0]).unwrap();
     assert_eq!(host::status(process, "Seccomp"), "2");
