@@ -22,8 +22,10 @@ pub use model::model_request;
 pub use service::service_request;
 
 use crate::disclosure::{Accounting, Count, Kind, LAST_MARK, Price, Reply, Request, Schema, json};
+use crate::outputs::Allowed;
 use crate::values::Limits;
-use crate::workflow::{Entry, Workflow};
+use crate::workflow::engine::EngineSetup;
+use crate::workflow::{Entry, Record, Settings, Unserved, Workflow};
 
 /// A request has one reading, survives the log, and is priced for every outcome that it has.
 pub fn request(data: &[u8]) {
@@ -95,6 +97,10 @@ pub fn front_matter(data: &[u8]) {
         }
     };
 
+    for prompt in [None, Some(String::new())] {
+        let record = Record { file: "file".into(), prompt, ..Record::default() };
+        Settings::recorded(&workflow, record).iter().for_each(assert_closes);
+    }
     let repos = workflow.repos();
     for kind in [Kind::Script, Kind::Agent] {
         assert!(workflow.entries.iter().filter(|entry| entry.kind() == kind).count() <= 1);
@@ -110,6 +116,16 @@ pub fn front_matter(data: &[u8]) {
         let with_body = format!("{}---\nWrite this.\n\nenclaves: []\n", workflow.text);
         assert_eq!(policy(&with_body), expected, "the Markdown body was read");
     }
+}
+
+/// Settings that are closed at the top offer nothing, with gh-aw's defaults or without.
+fn assert_closes(settings: &Settings) {
+    let mut unserved = Unserved::default();
+    let reads = settings.primary(&mut unserved).map_or(0, |it| it.grants().len());
+    let writes = Allowed::read(settings, &mut unserved).map_or(0, |it| it.grants().count());
+    assert!(settings.is_open || reads + writes == 0);
+    let engine = EngineSetup::read(settings, &mut unserved).map(|it| it.grants());
+    unserved.lines().chain(engine.unwrap_or_default()).for_each(|line| assert_printable(&line));
 }
 
 fn assert_bounded(entry: &Entry) {
