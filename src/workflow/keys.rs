@@ -3,6 +3,8 @@
 //! Whoever reads a map of gh-aw's names its keys in a [`Section`], and asks [`Unserved::sort`]
 //! before using any. A key that is not named there may be a restriction, so it closes the map.
 
+use std::collections::HashSet;
+
 use serde::Serialize;
 
 use super::yaml::{Map, Node};
@@ -66,7 +68,8 @@ impl Section {
 
 /// The keys of a workflow that are not served, each once, in the order in which they were read.
 #[derive(Clone, Debug, Default, Serialize)]
-pub struct Unserved(pub Vec<Row>);
+#[serde(transparent)]
+pub struct Unserved(pub Vec<Row>, #[serde(skip)] HashSet<(String, Effect)>);
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Row {
@@ -77,7 +80,7 @@ pub struct Row {
     pub reason: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Effect {
     Closed,
@@ -109,11 +112,13 @@ impl Unserved {
         for (name, value) in map.entries() {
             let key = if path.is_empty() { name.clone() } else { format!("{path}.{name}") };
             let known = section.keys().find(|known| known.name == name);
-            let unknown =
-                || match section.keys().find(|it| strsim::osa_distance(it.name, &name) == 1) {
-                    Some(near) => format!("Pinhole does not know it (is it `{}`?)", near.name),
-                    None => "Pinhole does not know it".into(),
-                };
+            let is_near = |it: &&Key| {
+                it.name.len().abs_diff(name.len()) <= 1 && strsim::osa_distance(it.name, &name) == 1
+            };
+            let unknown = || match section.keys().find(is_near) {
+                Some(near) => format!("Pinhole does not know it (is it `{}`?)", near.name),
+                None => "Pinhole does not know it".into(),
+            };
             let obstacle = match known.map(|known| (known.treatment, known.text)) {
                 None => Some(unknown()),
                 Some((Treatment::Closes, why)) => Some(why.into()),
@@ -142,6 +147,10 @@ impl Unserved {
         node: &'a Node,
         section: &Section,
     ) -> super::yaml::Result<Option<Map<'a>>> {
+        if let Some(why) = node.unevaluated() {
+            self.close(path, why);
+            return Ok(None);
+        }
         node.map().map(|map| self.sort(path, map, section).then_some(map))
     }
 
@@ -153,9 +162,9 @@ impl Unserved {
         self.add(key, Effect::Ignored, reason);
     }
 
-    fn add(&mut self, key: &str, effect: Effect, reason: &str) {
+    pub(super) fn add(&mut self, key: &str, effect: Effect, reason: &str) {
         let key = crate::terminal::clean_line(key);
-        if !self.0.iter().any(|row| row.key == key && row.effect == effect) {
+        if self.1.insert((key.clone(), effect)) {
             self.0.push(Row { key, effect, reason: crate::terminal::clean_line(reason) });
         }
     }

@@ -10,6 +10,8 @@ use super::yaml::{Map, Node, Result};
 use super::{Key, Section, Settings, Unserved};
 
 const DEFAULT_START: Duration = Duration::from_secs(30);
+/// The default of gh-aw, in which a server that is late fails the run.
+const ENGINE_START: Duration = Duration::from_secs(120);
 const DEFAULT_SILENCE: Duration = Duration::from_secs(60);
 const DEFAULT_CALL: Duration = Duration::from_secs(3600);
 /// Longer than any job, and short enough for the 32-bit timers of the agents' MCP clients.
@@ -103,7 +105,7 @@ pub(super) fn read(
     unserved: &mut Unserved,
 ) -> Result<Vec<McpServer>> {
     let Some(listed) = root.read("mcp-servers", Node::map)? else { return Ok(Vec::new()) };
-    let (timeouts, mut servers) = (read_timeouts(root.node, unserved), Vec::new());
+    let (timeouts, mut servers) = (read_timeouts(root.node, settings, unserved), Vec::new());
     for (name, server) in listed.entries() {
         let path = format!("mcp-servers.{name}");
         let Some(map) = unserved.open(&path, server, &SERVER)? else { continue };
@@ -123,7 +125,7 @@ pub(super) fn read(
 }
 
 /// `None` if one of them cannot be read, which closes every server.
-fn read_timeouts(root: &Node, unserved: &mut Unserved) -> Option<Timeouts> {
+fn read_timeouts(root: &Node, settings: &Settings, unserved: &mut Unserved) -> Option<Timeouts> {
     let mut are_read = true;
     let mut read = |path: &str| {
         let node = root.at_path(path)?;
@@ -140,7 +142,8 @@ fn read_timeouts(root: &Node, unserved: &mut Unserved) -> Option<Timeouts> {
     };
     // In gh-aw the first limits its gateway and the second the agent's client, so both hold.
     let call = [read("engine.mcp.tool-timeout"), read("tools.timeout")].into_iter().flatten().min();
-    let start = read("tools.startup-timeout").unwrap_or(DEFAULT_START);
+    let usual_start = if settings.has_defaults { ENGINE_START } else { DEFAULT_START };
+    let start = read("tools.startup-timeout").unwrap_or(usual_start);
     let (call, silence) = (call.unwrap_or(DEFAULT_CALL), call.unwrap_or(DEFAULT_SILENCE));
     are_read.then_some(Timeouts { start, call, silence })
 }

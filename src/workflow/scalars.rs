@@ -47,8 +47,9 @@ pub fn json(node: &Node) -> Result<Value> {
 /// The members of a map whose keys the author chooses. A key that is not text is an error.
 pub fn members(node: &Node) -> Result<Vec<(&str, &Node)>> {
     let map = node.map()?;
-    let names: Vec<_> = map.members().map(|(name, _)| name).collect();
-    map.only(&names).map_err(|_| node.error("a key here is not text; quote it"))?;
+    if map.members().count() != map.entries().count() {
+        return Err(node.error("a key here is not text; quote it"));
+    }
     Ok(map.members().collect())
 }
 

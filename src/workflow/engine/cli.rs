@@ -78,6 +78,8 @@ impl Cli {
             is_open &= unserved.sort("engine", map, &ENGINE) && cli.read_map(map, unserved)?;
             is_open &= sort_inner_maps(map, unserved);
         }
+        let is_excluded = settings.exclusions(unserved);
+        cli.variables.retain(|name, _| !is_excluded(name));
         Ok(is_open.then_some(cli))
     }
 

@@ -69,6 +69,7 @@ pub static ENGINE: Section = Section {
         Key::closes("cwd", "the agent always starts in the workspace"),
         Key::closes("model-routing", "Pinhole does not choose among models"),
         Key::closes("firewall", "it has moved to `network`"),
+        Key::closes("tool-profile", "it is only for `engine.copilot-sdk`"),
         Key::closes("driver", DEFINITION),
         Key::closes("steps", DEFINITION),
         Key::closes("runtime", DEFINITION),

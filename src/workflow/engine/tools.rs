@@ -1,5 +1,7 @@
 //! The engine's own tools: `tools.bash`, `tools.edit` and `tools.web-fetch`.
 
+use indexmap::IndexSet;
+
 use crate::values::Engine;
 use crate::workflow::primary::words;
 use crate::workflow::yaml::{Map, Node, Result};
@@ -38,7 +40,7 @@ pub enum Shell {
     Any,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub enum ShellCommand {
     /// These words, with any arguments after them.
     Starting(String),
@@ -118,11 +120,9 @@ impl Shell {
             unserved.close(&format!("tools.bash.{text}"), "an engine's rules cannot spell it");
         }
         let git = GIT.into_iter().filter(|_| commits);
-        let mut commands = Vec::new();
-        for text in written.iter().map(String::as_str).chain(USUAL).chain(git) {
-            commands.extend(Some(ShellCommand::new(text)).filter(|it| !commands.contains(it)));
-        }
-        Ok(Self::Only(commands))
+        let all = written.iter().map(String::as_str).chain(USUAL).chain(git);
+        let commands: IndexSet<_> = all.map(ShellCommand::new).collect();
+        Ok(Self::Only(commands.into_iter().collect()))
     }
 }
 

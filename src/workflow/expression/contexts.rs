@@ -60,10 +60,7 @@ impl Contexts {
             return Ok(member(&all, name).cloned().unwrap_or_default());
         }
         let variable = || self.variable(name).map(Value::from);
-        let hand_over = || {
-            let variable = context.to_ascii_uppercase();
-            other(format!("set PINHOLE_{variable} to the JSON of the `{context}` context"))
-        };
+        let hand_over = || not_handed_over(context);
         match context {
             "github" => self.github(&name.to_ascii_lowercase()),
             "inputs" => self.input(name).ok_or_else(hand_over),
@@ -76,6 +73,18 @@ impl Contexts {
         }
     }
 
+    /// As [`Self::look_up`], without falling back on this process's variables. Any of those may be a
+    /// secret, whatever its name, and the prompt goes to the model and into the run's export.
+    pub fn look_up_for_prompt(&self, context: &str, name: &str) -> Result<Value> {
+        match context {
+            "env" if self.own_env(name).is_none() => {
+                Err(other(format!("the workflow's `env` does not have {name}")))
+            }
+            "vars" if self.handed_over(context)?.is_none() => Err(not_handed_over(context)),
+            _ => self.look_up(context, name),
+        }
+    }
+
     /// As [`Self::look_up`], but a secret is read from the variable of its name, and added to `seen`.
     pub fn look_up_secret(
         &self,
@@ -84,7 +93,13 @@ impl Contexts {
         seen: &mut Vec<String>,
     ) -> Result<Value> {
         if !self.is_secret(context, name) {
-            return self.look_up(context, name);
+            let value = self.look_up(context, name)?;
+            // A step or a job may hand a token on, as one that signs in as a GitHub App does.
+            let outputs = value["outputs"].as_object().into_iter().flatten();
+            let named = outputs.map(|(name, value)| (&**name, value)).chain([(name, &value)]);
+            let tokens = named.filter(|(name, _)| looks_secret(name));
+            seen.extend(tokens.filter_map(|(_, value)| value.as_str()).map(str::to_owned));
+            return Ok(value);
         }
         let name = if context == "github" { "GITHUB_TOKEN" } else { name };
         let secret = self.variable(name).ok_or_else(|| Unknown::MissingSecret(name.into()))?;
@@ -94,8 +109,7 @@ impl Contexts {
 
     /// `env` and `vars` fall back on this process's variables, among which are its own keys.
     pub fn is_secret(&self, context: &str, name: &str) -> bool {
-        let last_word = name.rsplit('_').next().unwrap_or_default().to_ascii_uppercase();
-        let looks_secret = ["TOKEN", "KEY", "SECRET", "PASSWORD"].contains(&last_word.as_str());
+        let looks_secret = looks_secret(name);
         match context {
             "secrets" => true,
             "github" => name.eq_ignore_ascii_case("token"),
@@ -144,6 +158,8 @@ impl Contexts {
         let by_hand = declared("workflow_dispatch");
         let is_boolean = by_hand.is_some_and(|input| input["type"] == "boolean");
         match member(given, name) {
+            // The event is then the caller's, whose input of this name may have another value.
+            _ if by_hand.is_none() && declared("workflow_call").is_some() => None,
             Some(Value::String(text)) if is_boolean => Some((text == "true").into()),
             Some(value) => Some(value.clone()),
             None if declared("workflow_call").is_some() => None,
@@ -153,4 +169,14 @@ impl Contexts {
             None => by_hand.map(|_| Value::Null),
         }
     }
+}
+
+fn looks_secret(name: &str) -> bool {
+    let last_word = name.rsplit(['_', '-']).next().unwrap_or_default().to_ascii_uppercase();
+    ["TOKEN", "KEY", "SECRET", "PASSWORD", "PAT"].contains(&last_word.as_str())
+}
+
+fn not_handed_over(context: &str) -> Unknown {
+    let variable = context.to_ascii_uppercase();
+    other(format!("set PINHOLE_{variable} to the JSON of the `{context}` context"))
 }

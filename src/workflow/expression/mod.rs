@@ -8,6 +8,7 @@ mod contexts;
 #[cfg(test)]
 mod tests;
 
+use github_actions_expressions::call::Function;
 use github_actions_expressions::op::{BinExpr, BinOp};
 use github_actions_expressions::{Evaluation, Expr, SpannedExpr};
 use serde_json::Value;
@@ -16,6 +17,10 @@ pub use self::contexts::Contexts;
 
 /// As in Actions.
 const MAX_CHARS: usize = 21_000;
+/// Each operator in a chain takes a frame of the stack, and the library limits only brackets.
+const MAX_OPERATOR_CHARS: usize = 256;
+/// Bounds what a function may build, since calls inside calls can double a text again and again.
+const MAX_CALL_BYTES: usize = 4 << 20;
 
 /// Why an expression has no value.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -81,6 +86,10 @@ pub fn to_text(value: &Value) -> String {
 }
 
 pub fn evaluate(source: &str, look_up: &mut LookUp) -> Result<Value> {
+    let unquoted = source.split('\'').step_by(2).flat_map(str::chars);
+    if unquoted.filter(|c| "|&<>=".contains(*c)).count() > MAX_OPERATOR_CHARS {
+        return Err(other("it has too many operators"));
+    }
     let parsed = Some(source).filter(|source| source.len() <= MAX_CHARS).map(Expr::parse);
     let parsed = parsed.and_then(std::result::Result::ok);
     value(&parsed.ok_or_else(|| other("it is not a valid expression"))?, look_up)
@@ -117,11 +126,27 @@ fn value(expression: &SpannedExpr, look_up: &mut LookUp) -> Result<Value> {
             let arguments =
                 call.args.iter().map(|argument| Ok(literal(&value(argument, look_up)?)));
             let arguments = arguments.collect::<Result<Vec<_>>>()?;
+            if most_bytes(&call.func, &arguments) > MAX_CALL_BYTES {
+                return Err(other(format!("its call of {:?} is too large", call.func)));
+            }
             constant(&format!("{:?}({})", call.func, arguments.join(", ")))
                 .map_err(|_| other(format!("its call of {:?} has no value here", call.func)))
         }
         _ => constant(expression.origin.raw),
     }
+}
+
+/// About how large a call's result can be. Two functions repeat their later arguments: `format` for
+/// each `{` in the first, and `join` for each of its items.
+fn most_bytes(function: &Function, arguments: &[String]) -> usize {
+    let Some((first, rest)) = arguments.split_first() else { return 0 };
+    let repeats = match function {
+        Function::Format => first.matches('{').count(),
+        Function::Join => first.matches(',').count(),
+        _ => 1,
+    };
+    let longest = rest.iter().map(String::len).max().unwrap_or_default();
+    longest.saturating_mul(repeats).saturating_add(first.len())
 }
 
 /// The library evaluates only expressions without names, so it is given values in their place.

@@ -103,3 +103,32 @@ fn a_secret_that_is_not_set_may_have_a_fallback() {
     );
     assert_eq!(seen, ["hunter2hunter2"]);
 }
+
+#[test]
+fn a_token_from_a_step_counts_among_the_secrets() {
+    let steps = r#"{"app": {"outputs": {"github-token": "hunter3", "slug": "bot"}}}"#;
+    let (contexts, mut seen) = (contexts(&[("PINHOLE_STEPS", steps)]), Vec::new());
+    contexts.look_up_secret("steps", "app", &mut seen).unwrap();
+    assert_eq!(seen, ["hunter3"]);
+    assert!(contexts.is_secret("env", "GH_PAT"));
+}
+
+#[test]
+fn a_called_workflow_does_not_take_the_inputs_of_its_caller() {
+    let mut contexts = contexts(&[]);
+    contexts.triggers = json!({"workflow_call": {"inputs": {"dry": {}}}});
+    let error = filled(&contexts, "${{ inputs.dry }}").unwrap_err();
+    assert!(error.to_string().contains("PINHOLE_INPUTS"));
+}
+
+#[test]
+fn an_expression_cannot_fill_the_stack_or_the_memory() {
+    let value = |source: String| evaluate(&source, &mut |_, _| Ok(Value::Null));
+    let chain = |link: &str, length| value(link.repeat(length) + "1");
+    assert_eq!(chain("0||", MAX_OPERATOR_CHARS / 2), Ok(json!(1)));
+    assert!(chain("1<", MAX_OPERATOR_CHARS).is_ok());
+    assert!(chain("0||", 6900).is_err() && chain("1<", 10_000).is_err());
+    let repeat = |inner| format!("format('{}', {inner})", "{0}".repeat(1000));
+    let error = value(repeat(repeat(repeat("'abcde'".into())))).unwrap_err();
+    assert!(error.to_string().contains("too large"), "{error}");
+}

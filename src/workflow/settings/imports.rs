@@ -11,6 +11,11 @@ use crate::workflow::scalars::json;
 use crate::workflow::yaml::{self, Node};
 use crate::workflow::{Key, Section, Unserved, front_matter};
 
+/// A file counts each time that it is named.
+const MAX_IMPORTS: usize = 1000;
+/// In all files together. Finding a key takes a pass over its map, so this bounds the time to merge.
+const MAX_KEYS: usize = 10_000;
+
 pub static LIST: Section = Section {
     path: "imports",
     keys: &[&[
@@ -60,6 +65,8 @@ pub struct Imports {
     /// False if a file was left unread, since that may hold any restriction.
     pub is_complete: bool,
     waiting: VecDeque<Import>,
+    queued: usize,
+    keys: usize,
 }
 
 impl Imports {
@@ -73,7 +80,8 @@ impl Imports {
     ) -> Result<Self> {
         let (place, inputs) = (files.own.clone(), Value::Null);
         let own = Document { place, root, body, is_included: false, inputs, imports: Vec::new() };
-        let mut all = Self { documents: vec![own], is_complete: true, waiting: VecDeque::new() };
+        let (waiting, queued, keys) = Default::default();
+        let mut all = Self { documents: vec![own], is_complete: true, waiting, queued, keys };
         all.queue(included, unserved).map_err(|error| error.in_file(file))?;
         while let Some(import) = all.waiting.pop_front() {
             let is_new = all.read(&import, files, unserved).map_err(|error| {
@@ -92,12 +100,23 @@ impl Imports {
     fn queue(&mut self, included: &[String], unserved: &mut Unserved) -> yaml::Result<()> {
         let from = self.documents.len() - 1;
         let root = &self.documents[from].root;
+        let size = |key: &&str| root.at_path(key).map_or(0, Node::count_keys);
+        let read_apart = ["enclaves", "questions", "service"].iter().filter(|_| from == 0);
+        self.keys += root.count_keys() - read_apart.map(size).sum::<usize>();
+        if self.keys > MAX_KEYS {
+            return Err(root.error(format!("a workflow and its imports may have {MAX_KEYS} keys")));
+        }
         let mut list = root.at_path("imports");
         if let Some(map) = list.and_then(|node| node.map().ok()) {
             self.is_complete &= unserved.sort("imports", map, &LIST);
             list = map.get("aw");
         }
-        for item in list.map(Node::items).unwrap_or_default() {
+        let items = list.map(Node::items).unwrap_or_default();
+        self.queued += items.len() + included.len();
+        if self.queued > MAX_IMPORTS {
+            return Err(root.error(format!("a workflow may have {MAX_IMPORTS} imports")));
+        }
+        for item in items {
             let (mut node, mut inputs) = (item, None);
             if let Ok(map) = item.map() {
                 self.is_complete &= unserved.sort("imports", map, &ITEM);

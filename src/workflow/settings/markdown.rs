@@ -9,9 +9,15 @@ use regex::{Captures, Regex};
 
 /// What gh-aw reads in the Markdown besides expressions. The two without braces are older spellings.
 static DIRECTIVE: LazyLock<Regex> = LazyLock::new(|| {
+    // It ends before the next directive, so that no search has to read the rest of the file.
+    let text = r"(?:[^{\n]|\{[^{\n]|\$\{\{[^#{\n])*?";
+    let with_text = [
+        r"\{\{#(?<word>if|elseif|else-if|else_if|elif|runtime-import|import)(?<optional>\?)?",
+        &format!(r"[: \t][ \t]*(?<rest>\$\{{\{{{text}\}}\}}|{text})[ \t]*\}}\}}"),
+    ];
     let forms = [
-        r"(?<comment><!--(?s:.*?)-->)",
-        r"\{\{#(?<word>if|elseif|else-if|else_if|elif|runtime-import|import)(?<optional>\?)?[: \t][ \t]*(?<rest>\$\{\{.*?\}\}|.*?)[ \t]*\}\}",
+        "(?<comment><!--)",
+        &with_text.concat(),
         r"\{\{#?(?<end>else|endif|/if)[ \t]*\}\}",
         r"(?mR:^@(?:include|import)(?<old_optional>\?)?[ \t]+(?<old>\S.*?)[ \t]*$)",
     ];
@@ -34,7 +40,7 @@ pub enum Part<'a> {
 /// Splits Markdown at its directives, and drops its comments. In code, both are only text.
 pub fn parts(markdown: &str) -> Vec<Part<'_>> {
     let (code, mut parts, mut done) = (code(markdown), Vec::new(), 0);
-    let mut from = 0;
+    let (mut from, last_comment_end) = (0, markdown.rfind("-->"));
     while let Some(found) = DIRECTIVE.captures_at(markdown, from) {
         let whole = found.get_match();
         let around = code.get(code.partition_point(|code| code.end <= whole.start()));
@@ -42,9 +48,15 @@ pub fn parts(markdown: &str) -> Vec<Part<'_>> {
             from = code.end;
             continue;
         }
+        from = whole.end();
+        if found.name("comment").is_some() {
+            let rest = last_comment_end.and_then(|last| markdown.get(from..last + "-->".len()));
+            let Some(length) = rest.and_then(|rest| rest.find("-->")) else { continue };
+            from += length + "-->".len();
+        }
         parts.push(Part::Text(&markdown[done..whole.start()]));
         parts.extend(directive(&found));
-        (done, from) = (whole.end(), whole.end());
+        done = from;
     }
     parts.push(Part::Text(&markdown[done..]));
     parts

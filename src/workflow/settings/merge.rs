@@ -3,6 +3,8 @@
 //! Unless a rule here says otherwise, maps are merged, lists are joined, and of two other values the
 //! earlier one holds. Where that would let a looser value hide a restriction, the restriction holds.
 
+use std::collections::HashSet;
+
 use serde_json::{Value, json};
 
 use crate::workflow::scalars::json;
@@ -57,10 +59,7 @@ pub fn merge(roots: &[Node], has_defaults: bool) -> Result<Node> {
                         add_output(old, &name, output, is_own)?;
                     }
                 }
-                _ => {
-                    *old = as_map(&key, old);
-                    join(&key, old, &as_map(&key, new));
-                }
+                _ => join(&key, old, new),
             }
         }
     }
@@ -71,13 +70,19 @@ fn has(root: &Node, key: &str, member: &str) -> bool {
     root.at_path(key).and_then(|node| node.map().ok()?.get(member)).is_some()
 }
 
-/// The long form of a key that also has a short one.
-fn as_map(key: &str, node: &Node) -> Node {
-    match (key, node.text()) {
-        ("network", Ok(name)) => node.with_value(&json!({"allowed": [name]})),
-        ("engine", Ok(id)) => node.with_value(&json!({"id": id})),
-        _ => node.clone(),
-    }
+/// The long form of a key, if it is written in its short one.
+fn as_map(key: &str, node: &Node) -> Option<Node> {
+    let is_name = node.text().is_ok();
+    let (member, value) = match key {
+        "network" if is_name => ("allowed", node.with_items(vec![node.clone()])),
+        "engine" if is_name || node.unevaluated().is_some() => ("id", node.clone()),
+        "sandbox" if is_name && !node.is_false() => ("type", node.clone()),
+        "agent" if is_name && !node.is_false() => ("id", node.clone()),
+        _ => return None,
+    };
+    let mut map = node.with_value(&json!({}));
+    map.set(member, value);
+    Some(map)
 }
 
 /// The workflow's own definition of an output replaces an imported one whole.
@@ -97,14 +102,16 @@ fn add_output(outputs: &mut Node, name: &str, new: &Node, is_own: bool) -> Resul
 }
 
 fn join(key: &str, old: &mut Node, new: &Node) {
+    as_map(key, old).into_iter().for_each(|long| *old = long);
+    let long = as_map(key, new);
+    let new = long.as_ref().unwrap_or(new);
     let is_list_of_blocked = key.starts_with("blocked");
+    let takes_more = old.scalar().is_none_or(|value| value.is_null() || value == true);
     let scale = STRICTNESS.iter().find(|(name, _)| *name == key).map(|(_, scale)| *scale);
     let is_map = new.scalar().is_none() && new.map().is_ok();
     if old.unevaluated().is_some() {
         // It closes what it governs, whatever is added.
-    } else if new.unevaluated().is_some()
-        && (is_list_of_blocked || scale.is_some() || key == "network")
-    {
+    } else if new.unevaluated().is_some() && (is_list_of_blocked || scale.is_some() || takes_more) {
         *old = new.clone();
     } else if let Some(scale) = scale {
         // A value that is not on the scale is kept, for its reader to refuse.
@@ -114,16 +121,20 @@ fn join(key: &str, old: &mut Node, new: &Node) {
             *old = new.clone();
         }
     } else if is_list_of_blocked || (old.list().is_ok() && new.list().is_ok()) {
-        let mut items = listed(old);
-        for item in listed(new) {
-            if item.scalar().is_none() || !items.iter().any(|it| it.scalar() == item.scalar()) {
-                items.push(item);
-            }
-        }
+        let (mut items, added) = (listed(old), listed(new));
+        let mut seen: HashSet<_> = items.iter().filter_map(Node::scalar).cloned().collect();
+        let is_new = |item: &Node| item.scalar().is_none_or(|value| seen.insert(value.clone()));
+        items.extend(added.into_iter().filter(is_new));
         *old = old.with_items(items);
     } else if is_map && (old.map().is_ok() || old.scalar() == Some(&Value::Bool(true))) {
+        // Where both files name their tools, gh-aw widens that list and no other.
+        let has_tools = |node: &Node| key == "github" && node.at_path("allowed").is_some();
+        let is_shallow = has_tools(old) && has_tools(new);
         for (name, new) in new.map().into_iter().flat_map(|map| map.entries()) {
+            let would_widen =
+                name != "allowed" && !name.starts_with("blocked") && new.list().is_ok();
             match old.get_mut(&name) {
+                Some(_) if is_shallow && would_widen => {}
                 Some(old) => join(&name, old, new),
                 None => old.set(&name, new.clone()),
             }
@@ -131,9 +142,12 @@ fn join(key: &str, old: &mut Node, new: &Node) {
     }
 }
 
-/// A list may also be written as one text, with commas or lines between its items.
+/// A list may also be written as one text: in JSON, or with commas or lines between its items.
 fn listed(node: &Node) -> Vec<Node> {
     let Ok(text) = node.text() else { return node.items().to_vec() };
+    if let Ok(list @ Value::Array(_)) = serde_json::from_str(text) {
+        return node.with_value(&list).items().to_vec();
+    }
     let items = text.split([',', '\n']).map(str::trim).filter(|item| !item.is_empty());
     items.map(|item| node.with_value(&item.into())).collect()
 }

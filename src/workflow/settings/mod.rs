@@ -17,7 +17,7 @@ mod tests;
 mod top_level;
 mod values;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
@@ -181,7 +181,7 @@ impl Settings {
     }
 
     pub fn primary(&self, unserved: &mut Unserved) -> Result<Primary> {
-        unserved.0.extend(self.unserved.0.iter().cloned());
+        self.unserved.0.iter().for_each(|row| unserved.add(&row.key, row.effect, &row.reason));
         self.read(|root| Primary::read(root, self, unserved))
     }
 
@@ -200,9 +200,7 @@ impl Settings {
 
     /// The workflow's `env` without `excluded-env`. One without a value is left out, and listed.
     pub fn variables(&self, unserved: &mut Unserved) -> Vec<(String, String)> {
-        let excluded = self.root.at_path("excluded-env").map(Node::items).unwrap_or_default();
-        let is_excluded =
-            |name: &str| excluded.iter().any(|it| it.text().map_or(true, |it| it == name));
+        let is_excluded = self.exclusions(unserved);
         let variable = |(name, value): (&String, &expression::Result<_>)| {
             let value = value
                 .as_ref()
@@ -215,6 +213,21 @@ impl Settings {
             .filter(|(name, _)| !is_excluded(name))
             .filter_map(variable)
             .collect()
+    }
+
+    /// Tells whether `excluded-env` keeps a variable from the engine. If it cannot be read, it keeps all.
+    pub(super) fn exclusions(&self, unserved: &mut Unserved) -> impl Fn(&str) -> bool + use<> {
+        let items = self.root.at_path("excluded-env").map(Node::items).unwrap_or_default();
+        let texts = items.iter().map(Node::word).collect::<yaml::Result<Vec<_>>>();
+        // An expression may give the list as one text.
+        let names = texts.ok().map(|texts| {
+            let names = texts.iter().flat_map(|text| text.split(|c| "[],\" \n".contains(c)));
+            names.map(str::to_owned).collect::<HashSet<_>>()
+        });
+        if names.is_none() {
+            unserved.close("excluded-env", "it cannot be read, which closes env and engine.env");
+        }
+        move |name| names.as_ref().is_none_or(|names| names.contains(name))
     }
 
     /// Evaluates the expressions in a value that may name secrets: a `github-token`, or how to reach

@@ -2,9 +2,12 @@
 //!
 //! An input is the author's own text, so an expression in it is evaluated afterwards like any other.
 
+use std::cell::Cell;
+
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
+use crate::workflow::MAX_WORKFLOW_BYTES;
 use crate::workflow::expression::{Piece, pieces, to_text};
 use crate::workflow::scalars::json;
 use crate::workflow::yaml::Node;
@@ -16,9 +19,15 @@ const PREFIXES: [&str; 2] = ["github.aw.import-inputs.", "github.aw.inputs."];
 pub fn fill(root: &Node, body: &str, given: &Value) -> Result<(Node, String)> {
     let schema = root.at_path("import-schema").or(root.at_path("inputs")).map(json).transpose()?;
     let inputs = schema.map_or_else(|| Ok(given.clone()), |schema| complete(&schema, given))?;
+    // Without a limit, files that each repeat an input and pass it on would fill the memory.
+    let added = Cell::new(0);
+    let fits = || added.get() <= MAX_WORKFLOW_BYTES;
     let input = |source: &str| {
-        let path = PREFIXES.iter().find_map(|prefix| source.strip_prefix(prefix))?;
-        path.split('.').try_fold(&inputs, |value, name| value.get(name))
+        let path = PREFIXES.iter().find_map(|prefix| source.strip_prefix(prefix));
+        let value =
+            path.filter(|_| fits())?.split('.').try_fold(&inputs, |it, name| it.get(name))?;
+        added.set(added.get() + to_text(value).len());
+        Some(value)
     };
     let in_text = |text: &str| -> String {
         let show = |piece| match piece {
@@ -38,7 +47,9 @@ pub fn fill(root: &Node, body: &str, given: &Value) -> Result<(Node, String)> {
         let whole = whole.map(|value| if value.is_null() { "${{ null }}".into() } else { value });
         Some(node.with_value(&whole.unwrap_or_else(|| in_text(text).into())))
     });
-    Ok((filled.context("expected a map")?, in_text(body)))
+    let body = in_text(body);
+    ensure!(fits(), "its inputs add more than {} MiB to it", MAX_WORKFLOW_BYTES >> 20);
+    Ok((filled.context("expected a map")?, body))
 }
 
 /// Every declared input, with its default if it was not given.

@@ -64,7 +64,8 @@ impl<'a, 'b> Prompt<'a, 'b> {
     fn add_parts(&mut self, place: &Place, markdown: &str) -> Result<()> {
         let mut branches: Vec<Branch> = Vec::new();
         for part in markdown::parts(markdown) {
-            let is_shown = branches.iter().all(|branch| branch.is_shown);
+            // A branch is shown only if the one around it is.
+            let is_shown = branches.last().is_none_or(|branch| branch.is_shown);
             let unopened = || anyhow!("an `{{{{#if}}}}` is missing");
             match part {
                 Part::If(condition) => {
@@ -158,7 +159,7 @@ impl<'a, 'b> Prompt<'a, 'b> {
         let value = expression::evaluate(source, &mut |context, name| match (context, name) {
             // gh-aw's own step, and its older name.
             ("steps", "sanitized") | ("needs", "activation") => self.defused_event(),
-            _ => self.contexts.look_up(context, name),
+            _ => self.contexts.look_up_for_prompt(context, name),
         });
         value.with_context(|| {
             format!("`{:.100}` cannot be evaluated", source.escape_debug().to_string())

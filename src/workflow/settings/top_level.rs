@@ -25,7 +25,7 @@ const SERVED: &[Key] = &[
     Key::served("import-schema", "the inputs of an imported file"),
     Key::served("inputs", "the older spelling of `import-schema`"),
     Key::served("env", "values for expressions, and variables for the engine"),
-    Key::served("excluded-env", "those of `env` that the engine does not get"),
+    Key::served("excluded-env", "those of `env` and `engine.env` that the engine does not get"),
     Key::served("network", "the domains that the agent may reach and link to"),
     Key::served("permissions", "bounds what the GitHub tools read"),
     Key::served("tools", "the agent's tools"),
@@ -147,7 +147,6 @@ pub fn is_unread(name: &str) -> bool {
 /// can offer it. Returns false if that is everything, as it is from the start unless `is_open`.
 pub fn sort(root: &mut Node, mut is_open: bool, unserved: &mut Unserved) -> Result<bool> {
     is_open &= unserved.sort_keys("", root.map()?, &TOP);
-    let closed = root.with_value(&json!({"github": false, "bash": false, "edit": false}));
     for key in GRANTS {
         let Some(node) = root.at_path(key) else { continue };
         if let Some(why) = node.unevaluated().or((!is_open).then_some("a key above it closes it")) {
@@ -155,8 +154,10 @@ pub fn sort(root: &mut Node, mut is_open: bool, unserved: &mut Unserved) -> Resu
         } else if key != "tools" || unserved.sort_keys(key, node.map()?, &TOOLS) {
             continue;
         }
-        // Not removed, since an absent key has gh-aw's default.
-        root.set(key, if key == "tools" { closed.clone() } else { root.with_value(&json!({})) });
+        root.set(key, closed(key, node));
+    }
+    if !is_open && root.at_path("tools").is_none() {
+        root.set("tools", root.with_value(&json!({"github": false})));
     }
     if let Some(flag) = root.at_path("features.integrity-reactions").filter(|it| !it.is_false()) {
         let why =
@@ -167,6 +168,20 @@ pub fn sort(root: &mut Node, mut is_open: bool, unserved: &mut Unserved) -> Resu
         root.set("tools", tools);
     }
     Ok(is_open)
+}
+
+/// What stands for a closed key. Removing it would not do, since an absent key has gh-aw's default.
+fn closed(key: &str, written: &Node) -> Node {
+    let mut closed = written.with_value(&match key {
+        "tools" => json!({"github": false, "bash": false, "edit": false}),
+        "safe-outputs" => false.into(),
+        _ => json!({}),
+    });
+    // These limit `mcp-servers`, which stay open.
+    for limit in ["timeout", "startup-timeout"].into_iter().filter(|_| key == "tools") {
+        written.at_path(limit).into_iter().for_each(|node| closed.set(limit, node.clone()));
+    }
+    closed
 }
 
 /// A top-level token or app holds wherever no other is named.

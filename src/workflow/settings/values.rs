@@ -42,7 +42,14 @@ impl Values<'_> {
             };
             let is_plain =
                 |value: &Value| !value.is_object() && !value.is_array() && !value.is_null();
-            match expression::fill(text, |source| self.value_of(source)) {
+            // Only the engine needs its variables, and they may be tokens, which no record may hold.
+            // A base URL names the provider for `apply` too.
+            let is_variable = keys.len() == 3 && keys[..2] == ["engine", "env"];
+            let is_kept = !is_variable || keys[2].ends_with("_BASE_URL");
+            if is_variable && text.to_ascii_lowercase().contains("needs.") {
+                return unknown("gh-aw keeps a job's outputs from the agent");
+            }
+            match expression::fill(text, |source| self.value_of(source, is_kept)) {
                 Ok(value) if to_text(&value).is_empty() => {
                     let may_be_empty =
                         keys.last().is_some_and(|key| MAY_BE_EMPTY.contains(&&**key));
@@ -59,14 +66,14 @@ impl Values<'_> {
         evaluated.unwrap_or_else(|| root.clone())
     }
 
-    fn value_of(&mut self, source: &str) -> expression::Result<Value> {
+    fn value_of(&mut self, source: &str, is_kept: bool) -> expression::Result<Value> {
         let Some(contexts) = self.contexts else {
             let known = self.known.get(source).cloned();
             return known.ok_or_else(|| Unknown::Other("the run had no value for it".into()));
         };
         let value =
             expression::evaluate(source, &mut |context, name| contexts.look_up(context, name))?;
-        self.known.insert(source.to_owned(), value.clone());
+        self.known.extend(is_kept.then(|| (source.to_owned(), value.clone())));
         Ok(value)
     }
 }

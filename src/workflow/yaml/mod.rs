@@ -137,6 +137,15 @@ impl Node {
         }
     }
 
+    /// The keys of all the maps in this node.
+    pub fn count_keys(&self) -> usize {
+        match &self.content {
+            Content::Scalar(_) | Content::Unevaluated(_) => 0,
+            Content::List(items) => items.iter().map(Self::count_keys).sum(),
+            Content::Map(members) => members.iter().map(|(_, value)| 1 + value.count_keys()).sum(),
+        }
+    }
+
     pub fn number(&self, most: u64) -> Result<u64> {
         let value = self.scalar().unwrap_or(&Value::Null);
         crate::values::whole_number(value, most).map_err(|message| self.error(message))

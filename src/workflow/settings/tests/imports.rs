@@ -157,3 +157,16 @@ fn a_record_gives_the_same_settings_without_the_files_or_the_event() {
     );
     assert!(again.has_defaults && again.id == "main" && again.record == live.record);
 }
+
+#[test]
+fn what_would_take_too_long_or_fill_the_memory_is_refused() {
+    let scene = Scene::new(&[("a.md", &"${{ github.aw.import-inputs.a }}".repeat(2000))]);
+    let keys = String::from_iter((0..10_000).map(|n| format!("K{n}: 1,")));
+    for (text, expected) in [
+        (format!("imports: [{{uses: a.md, with: {{a: {}}}}}]", "x".repeat(1000)), "add more than"),
+        (format!("imports: [{}]", "a.md,".repeat(1001)), "may have 1000 imports"),
+        (format!("env: {{{keys}}}"), "may have 10000 keys"),
+    ] {
+        assert!(scene.error(&text).contains(expected), "{expected}");
+    }
+}

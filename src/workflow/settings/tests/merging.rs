@@ -111,3 +111,41 @@ fn a_token_at_the_top_stands_in_where_none_is_named() {
     assert_eq!(at(&settings, "tools.github.github-token"), "top");
     assert_eq!(at(&settings, "safe-outputs.github-token"), "own");
 }
+
+#[test]
+fn an_import_loses_no_restriction_to_another_shape_in_the_workflow() {
+    let unknown = "'${{ needs.a.b }}'";
+    for (own, imported, key) in [
+        ("safe-outputs: {add-comment: }", format!("safe-outputs: {unknown}"), "safe-outputs"),
+        ("tools: {github: }", format!("tools: {unknown}"), "tools"),
+        ("tools: {github: true}", format!("tools: {{github: {unknown}}}"), "tools.github"),
+        ("mcp-servers: {s: {command: a}}", format!("mcp-servers: {unknown}"), "mcp-servers"),
+    ] {
+        assert_eq!(read(&merged(own, &[&imported]).unwrap()).1, [key]);
+    }
+    let gvisor = "sandbox: {agent: {runtime: gvisor}}";
+    for (own, imported, path, expected) in [
+        ("sandbox: awf", gvisor, "sandbox.agent.runtime", json!("gvisor")),
+        ("sandbox: {agent: awf}", gvisor, "sandbox.agent.runtime", json!("gvisor")),
+        ("engine: ${{ needs.a.b }}", "engine: {max-turns: 3}", "engine.max-turns", json!(3)),
+        (
+            "tools: {github: {blocked-users: '[\"a\", \"b\"]'}}",
+            "tools: {github: {blocked-users: [c]}}",
+            "tools.github.blocked-users",
+            json!(["a", "b", "c"]),
+        ),
+    ] {
+        assert_eq!(at(&merged(own, &[imported]).unwrap(), path), expected, "{own}");
+    }
+}
+
+#[test]
+fn of_two_lists_of_tools_only_the_tools_are_joined() {
+    let with = |it| {
+        format!("tools: {{github: {{allowed: [{it}], toolsets: [{it}], blocked-users: [{it}]}}}}")
+    };
+    assert_eq!(
+        at(&merged(&with("a"), &[&with("b")]).unwrap(), "tools.github"),
+        json!({"allowed": ["a", "b"], "toolsets": ["a"], "blocked-users": ["a", "b"]})
+    );
+}

@@ -82,3 +82,21 @@ fn a_prompt_that_cannot_be_made_whole_is_an_error() {
         scene.load(&text);
     }
 }
+
+#[test]
+fn the_prompt_reads_no_variable_that_the_workflow_does_not_declare() {
+    let mut scene = Scene::new(&[]);
+    scene.variables.remove("PINHOLE_VARS");
+    scene.variables.insert("DATABASE_URL".into(), "db://me:hunter3@db".into());
+    for body in ["${{ env.DATABASE_URL }}", "${{ vars.DATABASE_URL }}"] {
+        let settings = scene.load_with(&(front("on: push") + body), true);
+        assert!(settings.and_then(|it| it.prompt()).is_err(), "{body}");
+    }
+    assert_eq!(prompt(&scene, "env: {TONE: kind}", "${{ env.TONE }}"), "kind");
+}
+
+#[test]
+fn what_is_never_closed_is_text() {
+    let body = "a <!-- b --> <!--> {{#if {{#if true}}c{{/if}} <!-- d";
+    assert_eq!(prompt(&Scene::new(&[]), "on: push", body), "a  <!--> {{#if c <!-- d");
+}

@@ -68,3 +68,18 @@ fn only_for_the_engine_is_a_bare_server_required_and_open() {
             && server("required: true", "").0.unwrap().is_required
     );
 }
+
+#[test]
+fn a_timeout_outlives_the_tools_beside_it() {
+    let (server, unserved) = server("", "tools: {timeout: 5, invented: 1}");
+    assert_eq!(server.unwrap().timeouts.call.as_secs(), 5);
+    assert_eq!(unserved, ["tools.invented"]);
+}
+
+#[test]
+fn a_server_that_is_an_expression_closes_only_itself() {
+    let text = "mcp-servers: {a: '${{ needs.a.b }}', b: {command: b}}";
+    let (primary, unserved) = read(&Scene::new(&[]).load_with(text, true).unwrap());
+    assert_eq!(unserved, ["mcp-servers.a"]);
+    assert_eq!(primary.servers[0].timeouts.start.as_secs(), 120);
+}

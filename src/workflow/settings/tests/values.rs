@@ -53,3 +53,33 @@ network: {allowed: ['${{ env.SITE }}']}",
     assert_eq!(settings.variables(&mut unserved), [("SITE".into(), "n3.test".into())]);
     assert_eq!(json!(unserved), json!([{"key": "env.LEAK", "effect": "closed"}]));
 }
+
+#[test]
+fn the_defaults_open_nothing_that_is_closed() {
+    let scene = Scene::new(&[]);
+    let settings = scene.load_with("safe-outputs: ${{ needs.a.b }}", true).unwrap();
+    let outputs = crate::outputs::Allowed::read(&settings, &mut Unserved::default()).unwrap();
+    assert_eq!(outputs.grants().count(), 0);
+    assert!(read(&scene.load_with("invented: 1", true).unwrap()).0.grants().is_empty());
+}
+
+#[test]
+fn a_token_for_the_engine_reaches_neither_the_agent_nor_the_record() {
+    let mut scene = Scene::new(&[]);
+    let needs = json!({"auth": {"outputs": {"value": "hunter3"}}});
+    scene.variables.insert("PINHOLE_NEEDS".into(), needs.to_string());
+    scene.variables.insert("PINHOLE_INPUTS".into(), json!({"login": "hunter4"}).to_string());
+    let env = "{A: '${{ needs.auth.outputs.value }}', B: '${{ inputs.login }}', C: c}";
+    for (excluded, given, listed) in [
+        ("[B]", &["C"][..], &["engine.env.A"][..]),
+        ("'B, C'", &[], &["engine.env.A"]),
+        ("['${{ steps.a.b }}']", &[], &["excluded-env", "engine.env.A"]),
+    ] {
+        let text = format!("engine: {{env: {env}}}\nexcluded-env: {excluded}");
+        let (settings, mut unserved) = (scene.load_with(&text, true).unwrap(), Unserved::default());
+        let setup = crate::workflow::engine::EngineSetup::read(&settings, &mut unserved).unwrap();
+        assert_eq!(Vec::from_iter(setup.cli.unwrap().variables.into_keys()), given);
+        assert_eq!(Vec::from_iter(unserved.0.into_iter().map(|row| row.key)), listed);
+        assert!(!json!(settings.record).to_string().contains("hunter"));
+    }
+}
