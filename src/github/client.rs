@@ -188,6 +188,11 @@ impl Error {
         }
     }
 
+    /// Whether a repository is hidden, behind single sign-on, or blocked for legal reasons.
+    pub(super) fn is_out_of_sight(&self) -> bool {
+        matches!(self, Self::Status { status, .. } if [404, 403, 451].contains(&status.as_u16()))
+    }
+
     pub fn is_not_found(&self) -> bool {
         matches!(self, Self::Status { status: StatusCode::NOT_FOUND, .. })
     }

@@ -66,10 +66,7 @@ impl Client {
         match answer {
             Ok(page) => Ok(Some(page.value.id)),
             Err(Error::Moved(Some(id))) => Ok(Some(id)),
-            // Hidden, behind single sign-on, or blocked for legal reasons.
-            Err(Error::Status { status, .. }) if [404, 403, 451].contains(&status.as_u16()) => {
-                Ok(None)
-            }
+            Err(error) if error.is_out_of_sight() => Ok(None),
             Err(error) => Err(error.into()),
         }
     }

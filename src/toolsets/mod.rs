@@ -36,6 +36,9 @@ pub struct Tool {
     pub subject: Subject,
     /// The key of `permissions` that it needs.
     pub needs: Option<String>,
+    /// Whether what it reads counts as private even where the repository is public.
+    #[serde(default)]
+    pub private: bool,
     /// A JSON Schema for each argument, but for those that follow from `subject` and the routes.
     #[serde(default)]
     pub arguments: Map<String, Value>,
@@ -124,11 +127,13 @@ pub enum Paging {
 #[derive(Clone, Copy, Deserialize, PartialEq)]
 #[serde(rename_all = "snake_case")]
 pub enum Code {
+    Alert,
     Alerts,
     Commit,
     Diff,
     File,
     Issues,
+    Job,
     Logs,
     Tag,
     Tree,

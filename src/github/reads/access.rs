@@ -43,14 +43,12 @@ impl Reads {
         if self.access.own.as_ref() != Some(name) && self.guards_private().await? {
             return Ok(false);
         }
-        if self.names_exactly(name) {
-            return Ok(true);
-        }
-        // Nobody chose this one, so it may be a metered repository under a new name, or its fork.
-        // The cause of a failure is not passed on, since it would be about a metered repository.
+        // It may be a metered repository under a new name. The cause of a failure is not passed on,
+        // since it would be about a metered repository.
         let identified = self.metered.identify(&self.client).await;
         ensure!(identified.is_ok(), "GitHub did not confirm that it may be read; try again later");
-        Ok(![found, &found["parent"], &found["source"]].into_iter().any(|it| self.metered.has(it)))
+        let is_its_fork = self.metered.has(&found["parent"]) || self.metered.has(&found["source"]);
+        Ok(!self.metered.has(found) && (!is_its_fork || self.names_exactly(name)))
     }
 
     /// Whether the workflow runs in a public repository, and must keep private ones out of it.
@@ -59,6 +57,23 @@ impl Reads {
         let Some(own) = own.filter(|own| !self.metered.has_name(own)) else { return Ok(false) };
         let answer = self.client.send::<Repository>(&Request::get(own, "")).await;
         Ok(!answer.with_context(|| format!("cannot tell whether {own} is public"))?.value.private)
+    }
+
+    /// For what is private even in a public `repository`, such as its security alerts, or belongs to
+    /// none, as teams do. It is open only where a private repository in its place would be.
+    pub(super) async fn check_private(&self, repository: Option<&Repository>) -> Result<()> {
+        let is_reached = match repository {
+            Some(repository) if repository.private => return Ok(()),
+            Some(repository) => self.access.reaches(&repository.full_name, true),
+            None => !self.access.has_given_repos || self.access.repos.contains(&Reach::All),
+        };
+        ensure!(is_reached, "that counts as private, and `allowed-repos` does not open it");
+        ensure!(
+            !self.guards_private().await?,
+            "that counts as private, and a public repository's workflow reads it only with \
+             `private-to-public-flows: allow`"
+        );
+        Ok(())
     }
 
     /// An organisation's teams are no more open than its repositories.

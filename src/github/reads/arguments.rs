@@ -6,7 +6,7 @@ use rmcp::model::JsonObject;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::toolsets::{Route, Tool};
+use crate::toolsets::{Paging, Route, Tool};
 
 const MAX_TEXT_BYTES: usize = 1024;
 
@@ -106,6 +106,15 @@ impl Arguments {
             Ok(value)
         };
         Ok(template.split('/').map(fill).collect::<Result<Vec<_>>>()?.join("/"))
+    }
+
+    /// An agent that pages in the other way would otherwise get the first page again and again.
+    pub fn check_paging(&self, paging: Paging) -> Result<()> {
+        match (paging, self.page().is_ok_and(|page| page > 1), self.after()) {
+            (Paging::Cursor, true, None) => bail!("give the `endCursor` as `after`, not a `page`"),
+            (Paging::Number, false, Some(_)) => bail!("give the `nextPage` as `page`, not `after`"),
+            _ => Ok(()),
+        }
     }
 
     pub fn page_size(&self) -> Result<u64> {

@@ -1,11 +1,13 @@
-//! The `get_job_logs` tool. It always gives the text, since the address of a log holds a token.
+//! The tools that read a job or its log. A log is always given as text, since its address holds a
+//! token.
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::Reading;
 use super::arguments::Arguments;
-use crate::toolsets::Origin;
+use super::route::{fetch, present};
+use crate::toolsets::{Origin, Route};
 
 /// The limit on all logs in one result together.
 const MAX_BYTES: usize = 256 << 10;
@@ -30,6 +32,18 @@ pub async fn read(reading: &mut Reading<'_>, arguments: &Arguments) -> Result<Va
         logs.push(log(reading, job, lines, MAX_BYTES / shown.len()).await?);
     }
     Ok(json!({"failed_jobs": failed.len(), "truncated": shown.len() < failed.len(), "logs": logs}))
+}
+
+/// The names of a job and its steps come from the branch that was run, and only the run says whose
+/// that is.
+pub async fn job(
+    reading: &mut Reading<'_>,
+    route: &'static Route,
+    arguments: &Arguments,
+) -> Result<Value> {
+    let fetched = fetch(reading, route, arguments).await?;
+    check_run(reading, &fetched.body["run_id"].to_string()).await?;
+    present(reading, route, fetched).await
 }
 
 async fn check_run(reading: &mut Reading<'_>, id: &str) -> Result<()> {

@@ -71,7 +71,7 @@ impl Metered {
                 match client.send::<Value>(&Request::get(name, "")).await {
                     Ok(page) => ids.extend(page.value["id"].as_u64()),
                     Err(Error::Moved(Some(id))) => ids.extend([id]),
-                    Err(error) if error.is_not_found() => {}
+                    Err(error) if error.is_out_of_sight() => {}
                     Err(error) => return Err(error),
                 }
             }

@@ -98,6 +98,7 @@ impl Reads {
         self.count_call(tool)?;
         let mut arguments = Arguments::new(tool, arguments);
         let route = arguments.choose(self.routes(tool).collect())?;
+        arguments.check_paging(route.paging)?;
         let mut reading = Reading {
             reads: self,
             subject: tool.subject,
@@ -117,6 +118,9 @@ impl Reads {
             }
             Subject::Organisation => self.check_organisation(&arguments)?,
             Subject::Search | Subject::Site => {}
+        }
+        if tool.private {
+            self.check_private(reading.repositories.first()).await?;
         }
         let result = route::answer(&mut reading, route, &mut arguments).await;
         log.withheld = Some(reading.withheld);

@@ -35,11 +35,13 @@ pub async fn answer(
         }
     }
     match route.code {
+        Some(Code::Alert) => alerts::one(reading, route, arguments).await,
         Some(Code::Alerts) => alerts::list(reading, route, arguments).await,
         Some(Code::Commit) => contents::commit(reading, route, arguments).await,
         Some(Code::Diff) => contents::diff(reading, route, arguments).await,
         Some(Code::File) => contents::file_or_folder(reading, arguments.parse()?).await,
         Some(Code::Issues) => issues::list(reading, arguments).await,
+        Some(Code::Job) => logs::job(reading, route, arguments).await,
         Some(Code::Logs) => logs::read(reading, arguments).await,
         Some(Code::Tag) => contents::tag(reading, route, arguments).await,
         Some(Code::Tree) => contents::tree(reading, route, arguments).await,

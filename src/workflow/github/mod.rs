@@ -40,6 +40,9 @@ pub struct GithubAccess {
     /// Whether private repositories are closed if `own` is public, since so is what the agent says.
     #[serde(skip)]
     pub guards_private: bool,
+    /// Whether the workflow itself gives `allowed-repos`.
+    #[serde(skip)]
+    pub has_given_repos: bool,
     /// What gh-aw would restrict by default, and is not restricted here.
     #[serde(skip)]
     pub absent_defaults: Vec<String>,
@@ -102,6 +105,7 @@ pub(super) fn read(
         permissions,
         own: settings.repository.clone(),
         guards_private: forbids_flows && settings.has_defaults,
+        has_given_repos: map.get("allowed-repos").or(map.get("repos")).is_some(),
         absent_defaults: absent.map(|(_, default)| default.into()).collect(),
     };
     Ok(Some(access).filter(|access| !access.tools.is_empty()))

@@ -75,6 +75,25 @@ fn permissions_bound_the_tools() {
 }
 
 #[test]
+fn each_scope_opens_its_own_tools_alone() {
+    let scopes = [
+        ("contents", "list_commits"),
+        ("issues", "list_label"),
+        ("pull-requests", "pull_request_read"),
+        ("actions", "actions_list"),
+        ("discussions", "get_discussion"),
+        ("security-events", "get_code_scanning_alert"),
+        ("vulnerability-alerts", "get_dependabot_alert"),
+    ];
+    let allowed = scopes.map(|(_, tool)| tool).join(", ");
+    let github = format!("toolsets: [all, dependabot], allowed: [{allowed}]");
+    for (scope, tool) in scopes {
+        let text = format!("permissions: {{{scope}: read}}\ntools: {{github: {{{github}}}}}");
+        assert_eq!(read(&text, false).0, tool);
+    }
+}
+
+#[test]
 fn the_scopes_that_are_served_are_those_that_tools_need() {
     let needs = toolsets::tools().iter().flat_map(|tool| {
         tool.needs.iter().chain(tool.routes.iter().flat_map(|route| &route.needs))

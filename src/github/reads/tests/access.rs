@@ -87,6 +87,47 @@ fn a_metered_repository_stays_closed_under_a_new_name_and_as_a_fork() {
 }
 
 #[test]
+fn an_exact_name_opens_a_fork_but_no_sealed_repository() {
+    let setup = Setup::with("allowed-repos: [acme/was-vault, acme/copy]", Repo::default());
+    private_as(&setup, "acme/was-vault", json!({"id": 3}));
+    private_as(&setup, "acme/copy", json!({"id": 4, "source": {"full_name": "acme/billing"}}));
+    setup.prepare("/repos/acme/vault", json!({"id": 3, "full_name": "acme/was-vault"}));
+    // A metered repository that the token may not see holds up no other.
+    let on = "GET /repos/acme/billing".into();
+    setup.github.world().faults.push(Fault { on, status: 403, ..Fault::default() });
+    assert!(!can_read(&setup, "acme/was-vault"));
+    assert!(can_read(&setup, "acme/copy"));
+}
+
+#[test]
+fn alerts_logs_and_teams_count_as_private_even_in_a_public_repository() {
+    let of_repository = "list_repository_collaborators get_job_logs list_code_scanning_alerts \
+        get_code_scanning_alert list_dependabot_alerts get_dependabot_alert \
+        list_secret_scanning_alerts get_secret_scanning_alert list_repository_security_advisories";
+    let all = format!("{of_repository} get_teams");
+    for (keys, has_defaults, private, refused) in [
+        ("", true, false, &*all),
+        ("allowed-repos: all", true, false, &*all),
+        ("private-to-public-flows: allow", true, false, ""),
+        ("", true, true, ""),
+        ("", false, false, ""),
+        ("allowed-repos: public", false, false, &*all),
+        ("allowed-repos: current", false, false, "get_teams"),
+        ("allowed-repos: all", false, false, ""),
+    ] {
+        let github = format!("toolsets: [all, dependabot], {keys}");
+        let text = format!("permissions: read-all\ntools: {{github: {{{github}}}}}");
+        let setup = Setup::of_workflow(&text, has_defaults, Repo { private, ..Repo::default() });
+        let arguments = json!({"alertNumber": 1, "job_id": 1, "org": "acme", "team_slug": "a"});
+        let is_refused = |tool: &&str| setup.text(tool, arguments.clone()).contains("as private");
+        assert_eq!(Vec::from_iter(all.split(' ').filter(is_refused)).join(" "), refused, "{keys}");
+        let members = setup.text("get_team_members", arguments);
+        let is_closed = members.contains("as private") || members.contains("may not be read");
+        assert_eq!(is_closed, !refused.is_empty(), "{keys}");
+    }
+}
+
+#[test]
 fn permissions_bound_methods_and_the_pull_requests_among_issues() {
     let setup = |permissions: &str| {
         let text = format!("permissions: {permissions}\ntools: {{github: {{toolsets: default}}}}");

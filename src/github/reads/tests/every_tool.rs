@@ -45,6 +45,7 @@ pull_request_read | {"method":"get_reviews","pullNumber":2} | /pulls/2/reviews?p
 pull_request_read | {"method":"get_review_comments","pullNumber":2} | /pulls/2/comments?per_page=30&page=1 | "line":3
 pull_request_read | {"method":"get_comments","pullNumber":2} | /issues/2/comments?per_page=30&page=1 | "body":"on the pull"
 search_issues | {"query":"issue","sort":"created"} | /search/issues?q=repo%3Aacme%2Fsite+issue+is%3Aissue&sort=created&per_page=30&page=1 | "total_count":1
+search_issues | {"query":"repo:acme/site is:open is:issue","sort":"reactions-+1"} | /search/issues?q=repo%3Aacme%2Fsite+is%3Aopen+is%3Aissue&sort=reactions-%2B1&per_page=30&page=1 | "body":"an issue"
 search_pull_requests | {"query":"is:pr"} | /search/issues?q=repo%3Aacme%2Fsite+is%3Apr&per_page=30&page=1 | "number":2
 search_code | {"query":"main()"} | /search/code?q=repo%3Aacme%2Fsite+%22main%28%29%22&per_page=30&page=1 | "path":"docs/a.md"
 search_commits | {"query":"fix"} | /search/commits?q=repo%3Aacme%2Fsite+fix&per_page=30&page=1 | "message":"a commit"
@@ -58,7 +59,7 @@ actions_list | {"method":"list_workflow_jobs","resource_id":7,"workflow_jobs_fil
 actions_list | {"method":"list_workflow_run_artifacts","resource_id":"7"} | /actions/runs/7/artifacts?per_page=30&page=1 | "name":"report"
 actions_get | {"method":"get_workflow","resource_id":"ci.yml"} | /actions/workflows/ci.yml | "name":"CI"
 actions_get | {"method":"get_workflow_run","resource_id":"7"} | /actions/runs/7 | "conclusion":"failure"
-actions_get | {"method":"get_workflow_job","resource_id":"8"} | /actions/jobs/8 | "name":"test"
+actions_get | {"method":"get_workflow_job","resource_id":"8"} | /actions/runs/7 | "name":"test"
 actions_get | {"method":"get_workflow_run_usage","resource_id":"7"} | /actions/runs/7/timing | "run_duration_ms":900
 get_job_logs | {"job_id":8,"tail_lines":2} | /actions/jobs/8/logs | "truncated":true,"logs_content":"two\nthree\n"
 get_job_logs | {"run_id":7,"failed_only":true} | /actions/jobs/8/logs | {"failed_jobs":1,"truncated":false,"logs":[{"job_id":8,"job_name":"test","truncated":false,"logs_content":"one
@@ -242,7 +243,7 @@ fn no_route_shows_what_a_blocked_user_wrote() {
         assert!(!written.split('|').any(|words| text.contains(words)), "{tool}: {text}");
         withheld += usize::from(text.contains("blocked user"));
     }
-    assert_eq!(withheld, 33);
+    assert_eq!(withheld, 35);
 }
 
 #[test]
@@ -259,7 +260,8 @@ fn a_fork_that_is_metered_shows_through_no_pull_request_or_run() {
     setup.prepare("actions/runs/7", run);
     for (tool, arguments, ..) in calls(&head) {
         let is_of_run = [&arguments["resource_id"], &arguments["run_id"]].map(Value::to_string);
-        let is_of_run = tool == "get_job_logs" || is_of_run.iter().any(|id| id.contains('7'));
+        let is_of_run =
+            tool == "get_job_logs" || is_of_run.iter().any(|id| id.contains(['7', '8']));
         if tool == "pull_request_read" || is_of_run {
             assert!(setup.call(&tool, arguments).unwrap_err().contains("does not let"), "{tool}");
         }
@@ -270,6 +272,16 @@ fn a_fork_that_is_metered_shows_through_no_pull_request_or_run() {
     );
     let runs = setup.text("actions_list", json!({"method": "list_workflow_runs"}));
     assert_eq!(runs, r#"{"nextPage":null,"workflow_runs":[]}"#);
+    let alert = json!({"most_recent_instance": {"ref": "refs/pull/2/merge"}});
+    setup.prepare("code-scanning/alerts/4", alert);
+    for tool in ["list_code_scanning_alerts", "get_code_scanning_alert"] {
+        let error = setup.call(tool, json!({"ref": "refs/pull/2/merge", "alertNumber": 4}));
+        assert!(error.unwrap_err().contains("does not let"), "{tool}");
+    }
+    // A pull request in the fork, whose head is a branch of the open repository.
+    setup.prepare("actions/runs/7", json!({"id": 7, "pull_requests": [{"number": 4711}]}));
+    let run = json!({"method": "get_workflow_run", "resource_id": 7});
+    assert_eq!(setup.text("actions_get", run), r#"{"id":7}"#);
     for (name, says) in [("refs/pull/2/head", "does not let"), (&proposed, "not found")] {
         for tool in ["get_file_contents", "get_commit", "list_commits", "get_repository_tree"] {
             let error = setup.call(tool, json!({"sha": name, "tree_sha": name})).unwrap_err();
@@ -291,6 +303,9 @@ fn bad_arguments_are_named_and_lead_to_no_other_route() {
         ("pull_request_read", json!({"pullNumber": "2/files"}), "`pullNumber` is a whole number"),
         ("list_pull_requests", json!({"state": "x"}), "`state` is one of open, closed, all"),
         ("list_tags", json!({"perPage": 101}), "`perPage` is 1 to 100"),
+        ("list_tags", json!({"after": "x"}), "as `page`"),
+        ("list_issues", json!({"page": 2}), "as `after`"),
+        ("list_code_scanning_alerts", json!({"ref": "refs/pull/x/merge"}), "refs/pull/NUMBER"),
         ("get_job_logs", json!({"run_id": 7}), "give `job_id`"),
         ("get_team_members", json!({"org": "other", "team_slug": "a"}), "may not be read"),
     ] {

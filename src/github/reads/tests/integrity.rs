@@ -130,8 +130,8 @@ fn logs_and_by_gh_aws_defaults_other_branches_count_as_anyones() {
     let dir = tempfile::tempdir().unwrap();
     commit(dir.path(), "refs/heads/next", "the text");
     for (keys, private, is_shown) in [
-        ("", false, false),
-        ("min-integrity: none", false, true),
+        ("private-to-public-flows: allow", false, false),
+        ("private-to-public-flows: allow, min-integrity: none", false, true),
         ("", true, true),
         ("min-integrity: approved", true, false),
     ] {
