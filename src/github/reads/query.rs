@@ -33,7 +33,10 @@ pub struct Query {
 
 impl Query {
     pub fn parse(text: &str) -> Result<Self> {
-        ensure!(text.matches('"').count() % 2 == 0, "the query has a quote that is not closed");
+        ensure!(
+            text.matches('"').count().is_multiple_of(2),
+            "the query has a quote that is not closed"
+        );
         let mut query = Self::default();
         for word in split(text, char::is_whitespace).filter(|word| *word != "AND") {
             ensure!(

@@ -94,7 +94,7 @@ fn known(id: &str) -> Option<Engine> {
 
 /// An expression may have left the number as text.
 fn is_number(node: &Node, number: i64) -> bool {
-    node.scalar().is_some_and(|value| *value == number || *value == number.to_string())
+    node.word().is_ok_and(|text| text.parse() == Ok(number))
 }
 
 /// gh-aw writes 0 for no limit.

@@ -79,7 +79,7 @@ impl<'a, 'b> Prompt<'a, 'b> {
                     branch.is_shown = !branch.is_decided && self.holds(condition)?;
                     branch.is_decided |= branch.is_shown;
                 }
-                Part::End => drop(branches.pop().ok_or_else(unopened)?),
+                Part::End => _ = branches.pop().ok_or_else(unopened)?,
                 _ if !is_shown => {}
                 Part::Text(text) => self.add_text(text)?,
                 Part::Import(target) => self.add_import(place, &target)?,
