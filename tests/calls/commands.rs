@@ -131,7 +131,7 @@ fn check_covers_what_the_primary_agent_may_do() {
     let world = World::empty();
     world.workflow("network: {allowed: [a.test, node]}\nsafe-outputs: {add-comment: {max: 2}}");
     let ran = world.run(&["check"]);
-    let shown = &ran.succeeds().says("node is not supported").stdout;
+    let shown = &ran.succeeds().says("network.allowed.node is closed").stdout;
     assert!(shown.contains("Network: a.test\n  Proposed comments: at most 2"), "{shown}");
     world.workflow("safe-outputs: {add-comment: {target: all}}");
     world.run(&["check"]).is(2, "").says("expected `triggering`");
