@@ -9,10 +9,10 @@ use super::conclusion::Conclusion;
 use super::detection::{Choice, Detector};
 use super::kinds::{self, Kind, Output};
 use super::messages::Footer;
-use super::reading::{Reading, flag};
+use super::reading::{Reading, flag, sort_inner, texts};
 use super::repos::Repos;
 use super::style::Style;
-use super::{defaults, keys};
+use super::{defaults, keys, mentions, messages};
 use crate::workflow::yaml::{self, Map, Node};
 use crate::workflow::{Settings, Unserved};
 
@@ -65,7 +65,12 @@ impl Allowed {
             Choice::Closed => is_open = false,
         }
         // The rest is read even so, in order that all which is not served is listed at once.
-        let (style, mut open) = (Arc::new(Style::read(all, settings, unserved)?), Vec::new());
+        let (mut style, mut open) = (Arc::default(), Vec::new());
+        if sort_inner("safe-outputs", all, &[&messages::SECTION, &mentions::SECTION], unserved) {
+            style = Arc::new(Style::read(all, settings, unserved)?);
+        } else {
+            is_open = false;
+        }
         for kind in kinds::ALL {
             let default = || Some(all.node.with_value(&defaults::of_absent(kind, all, settings)?));
             let node = all.get(kind.key).cloned().or_else(default);
@@ -106,6 +111,9 @@ impl Open {
     ) -> yaml::Result<Option<Self>> {
         let path = format!("safe-outputs.{}", kind.key);
         let Some(own) = unserved.open(&path, node, kind.sections[0])? else { return Ok(None) };
+        if !sort_inner(&path, own, &kind.sections[1..], unserved) {
+            return Ok(None);
+        }
         let max = own.read("max", read_max)?.unwrap_or(kind.max);
         // A `staged` that could not be evaluated has closed its map already.
         let staged =
@@ -115,6 +123,13 @@ impl Open {
             is_staged |= flag(node)?;
         }
         let (repos, footer) = (Repos::read(own)?, Footer::read(Some(own), all, settings)?);
+        if repos.has_wildcard() && is_bounded_by_app(own, all) {
+            let key = own.get("allowed-repos").map_or("target-repo", |_| "allowed-repos");
+            let why =
+                "only the token of `github-app` would bound this `*`, and `apply` has another";
+            unserved.close(&format!("{path}.{key}"), &format!("{why}, which closes {path}"));
+            return Ok(None);
+        }
         let output = (kind.read)(&mut Reading { own, all, path, max, settings, unserved })?;
         Ok(output.map(|output| Self { kind, max, is_staged, repos, footer, output }))
     }
@@ -128,6 +143,14 @@ impl Open {
     pub fn is_reached(&self) -> String {
         format!("the workflow's `max` for {} is {}, and is reached", self.kind.tool, self.max)
     }
+}
+
+/// Whether gh-aw would write with the token of an app, which it limits to some repositories.
+fn is_bounded_by_app(own: Map, all: Map) -> bool {
+    let shared = all.get("github-app").or(all.get("app"));
+    let app = own.get("github-app").or(shared.filter(|_| own.get("github-token").is_none()));
+    let repositories = |app: &Node| texts(app.at_path("repositories")?).ok();
+    app.is_some_and(|app| repositories(app).is_none_or(|names| names != ["*"]))
 }
 
 /// gh-aw writes -1 for no limit.

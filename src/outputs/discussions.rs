@@ -1,7 +1,7 @@
 //! Opens and closes discussions, which GitHub serves only through GraphQL.
 
 use anyhow::{Context, Result, anyhow, bail};
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::items::is;
@@ -132,9 +132,7 @@ impl Post for Expiry {
             closed.push(urls);
         }
         for (item, marks) in own_open(writer)? {
-            let age = item.created_at().map(|made| Timestamp::now().duration_since(made));
-            let lifetime = marks.hours.map(|hours| SignedDuration::from_hours(hours.into()));
-            if self.marks.is_same_workflow(&marks) && lifetime.is_some() && age >= lifetime {
+            if self.marks.has_expired(&item, &marks) {
                 close(writer, &item, "This has expired.")?;
                 closed.push(item.html_url);
             }

@@ -4,11 +4,12 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::clean::Cleaner;
 use super::proposal::read_arguments;
 use super::reading::{Reading, text, texts};
 use super::rules::{MAX_TITLE_CHARS, Rules, body_schema};
 use crate::workflow::Key;
-use crate::workflow::yaml::{self, Map};
+use crate::workflow::yaml::{self, Map, Node};
 
 pub const KEYS: &[Key] = &[
     Key::served("title-prefix", "what each title starts with"),
@@ -50,7 +51,7 @@ pub struct Text {
 impl Heading {
     pub fn read(settings: Map) -> yaml::Result<Self> {
         Ok(Self {
-            title_prefix: settings.read("title-prefix", text)?.unwrap_or_default(),
+            title_prefix: settings.read("title-prefix", title_prefix)?.unwrap_or_default(),
             labels: settings.read("labels", texts)?.unwrap_or_default(),
         })
     }
@@ -69,6 +70,17 @@ impl Heading {
     pub fn details(&self) -> impl Iterator<Item = String> {
         self.labels.iter().map(|label| format!("label {}", label.escape_debug()))
     }
+}
+
+/// An expression can put a stranger's text into a prefix, so such a one is cleaned as a title is.
+pub fn title_prefix(node: &Node) -> yaml::Result<String> {
+    if !node.is_evaluated() {
+        return text(node);
+    }
+    let prefix = node.word().unwrap_or_default();
+    let cleaned = Cleaner::new(|_| false, &[]).title(&prefix);
+    let cleaned = cleaned.ok_or_else(|| node.error("this is too tangled to clean"))?;
+    Ok(cleaned + if prefix.ends_with(' ') { " " } else { "" })
 }
 
 impl AllowedLabels {
@@ -143,4 +155,13 @@ impl Text {
         let Arguments { body, title } = read_arguments(arguments)?;
         Ok(Self { body, title: title.context("`title` is required")? })
     }
+}
+
+#[test]
+fn a_prefix_from_an_expression_is_cleaned() {
+    let written = yaml::parse("a: '@team '").unwrap();
+    let written = written.at_path("a").unwrap();
+    assert_eq!(title_prefix(written).unwrap(), "@team ");
+    let evaluated = written.with_result(&json!("[Fixes #1\n@all https://evil.test ] "));
+    assert_eq!(title_prefix(&evaluated).unwrap(), "[Fixes issue #1 ＠all (redacted) ] ");
 }

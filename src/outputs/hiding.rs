@@ -30,16 +30,14 @@ pub struct Hiding {
 }
 
 impl Hiding {
-    pub fn read(reading: &mut Reading) -> yaml::Result<Option<Self>> {
+    pub fn read(reading: &Reading) -> yaml::Result<Option<Self>> {
         let Some(node) = reading.own.get("hide-older-comments") else { return Ok(None) };
         let (is_on, others) = match flag(node) {
             Ok(is_on) => (is_on, None),
-            Err(_) => match reading.unserved.open(SECTION.path, node, &SECTION)? {
-                Some(map) => {
-                    (map.read("enabled", flag)?.unwrap_or(true), map.read("match", texts)?)
-                }
-                None => (false, None),
-            },
+            Err(_) => {
+                let map = node.map()?;
+                (map.read("enabled", flag)?.unwrap_or(true), map.read("match", texts)?)
+            }
         };
         let reasons = reading.own.read("allowed-reasons", texts)?;
         let has_reason =

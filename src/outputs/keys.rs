@@ -180,6 +180,9 @@ pub fn is_type(key: &str) -> bool {
 /// Every map under `safe-outputs`.
 pub fn sections() -> Vec<&'static Section> {
     let kinds = kinds::ALL.iter().flat_map(|kind| kind.sections.iter().copied());
+    // Several kinds can share an inner map.
+    let mut paths = std::collections::HashSet::new();
+    let kinds = kinds.filter(|section| paths.insert(section.path));
     [section(), &messages::SECTION, &mentions::SECTION]
         .into_iter()
         .chain(super::detection::sections())

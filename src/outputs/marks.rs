@@ -4,7 +4,7 @@
 //! counts only directly below the proposal's marker, where no text of an agent's can stand.
 
 use anyhow::{Context, Result};
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 use url::form_urlencoded;
 
@@ -72,6 +72,13 @@ impl Marks {
 
     pub fn is_same_workflow(&self, other: &Self) -> bool {
         (&self.repo, &self.workflow) == (&other.repo, &other.workflow)
+    }
+
+    /// Whether `item`, which has `marks`, is this workflow's and is older than its own `expires`.
+    pub fn has_expired(&self, item: &Item, marks: &Self) -> bool {
+        let age = item.created_at().map(|made| Timestamp::now().duration_since(made));
+        let lifetime = marks.hours.map(|hours| SignedDuration::from_hours(hours.into()));
+        self.is_same_workflow(marks) && lifetime.is_some() && age >= lifetime
     }
 
     /// Whether both posts are of one series. A key lets several workflows share one.

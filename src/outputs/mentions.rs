@@ -11,7 +11,7 @@ use super::writer::{Place, Writer, Writers};
 use crate::github::Request;
 use crate::values::RepoName;
 use crate::workflow::yaml::{self, Map};
-use crate::workflow::{Key, Section, Settings, Unserved};
+use crate::workflow::{Key, Section, Settings};
 
 pub static SECTION: Section = Section {
     path: "safe-outputs.mentions",
@@ -52,7 +52,7 @@ pub struct Directory {
 }
 
 impl Mentions {
-    pub fn read(all: Map, settings: &Settings, unserved: &mut Unserved) -> yaml::Result<Self> {
+    pub fn read(all: Map, settings: &Settings) -> yaml::Result<Self> {
         let max_bots = all.get("max-bot-mentions").filter(|it| it.unevaluated().is_none());
         let usual = Self {
             has_context: true,
@@ -67,9 +67,7 @@ impl Mentions {
         if let Ok(is_anyone) = flag(node) {
             return Ok(if is_anyone { Self { is_anyone, ..usual } } else { Self::default() });
         }
-        let Some(map) = unserved.open(SECTION.path, node, &SECTION)? else {
-            return Ok(Self::default());
-        };
+        let map = node.map()?;
         let is_on = |key| Ok(map.read(key, flag)?.unwrap_or(true));
         let list = |key| Ok(map.read(key, texts)?.unwrap_or_default());
         let mentions = Self {

@@ -132,7 +132,9 @@ impl Footer {
             None if settings.has_defaults || has_template => Shown::Always,
             _ => Shown::Never,
         };
-        let fixed = maps().filter_map(|map| map.get("body-footer")).map(text);
+        let fixed = maps().filter_map(|map| map.get("body-footer"));
+        // One that could not be evaluated has closed its map already.
+        let fixed = fixed.filter(|node| node.unevaluated().is_none()).map(Node::word);
         Ok(Self { shown, fixed: fixed.collect::<yaml::Result<_>>()? })
     }
 }

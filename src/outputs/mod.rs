@@ -28,6 +28,7 @@ mod repos;
 mod rules;
 mod step;
 mod style;
+mod tally;
 mod target;
 #[cfg(test)]
 mod tests;

@@ -2,7 +2,6 @@
 //! that have expired.
 
 use anyhow::Result;
-use jiff::{SignedDuration, Timestamp};
 use serde::de::IgnoredAny;
 use serde_json::json;
 
@@ -135,11 +134,7 @@ impl Post for Expiry {
     }
 
     fn send(&self, writer: &mut Writer, stamp: &Stamp) -> Result<Applied> {
-        let has_expired = |item: &Item, marks: &Marks| {
-            let age = item.created_at().map(|made| Timestamp::now().duration_since(made));
-            let lifetime = marks.hours.map(|hours| SignedDuration::from_hours(hours.into()));
-            self.0.marks.is_same_workflow(marks) && lifetime.is_some() && age >= lifetime
-        };
+        let has_expired = |item: &Item, marks: &Marks| self.0.marks.has_expired(item, marks);
         let closed = self.0.close(writer, stamp, has_expired, usize::MAX, "This has expired.")?;
         Ok(if closed.is_empty() {
             Applied::Skipped("none has expired".into())

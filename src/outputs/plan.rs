@@ -9,11 +9,12 @@ use serde_json::Value;
 use super::Export;
 use super::allowed::{Allowed, Open};
 use super::conclusion::{Ending, Notice};
-use super::kinds::{Post, Report};
+use super::kinds::{Post, Reports};
 use super::mentions::Directory;
 use super::proposal::{Proposal, Stamp};
 use super::rules::{self, Rules};
 use super::step::Step;
+use super::tally::Tally;
 use super::writer::{Place, Writers};
 use crate::values::RepoName;
 use crate::workflow::{Settings, Unserved, Workflow};
@@ -73,12 +74,13 @@ impl Plan {
 
 impl Planner {
     fn steps(&self, proposals: Vec<Proposal>, status: Option<u8>) -> Vec<Result<Step>> {
-        let mut counts = HashMap::new();
+        let (mut counts, mut tally) = (HashMap::new(), Tally::default());
         let proposed = Vec::from_iter(proposals.into_iter().map(|proposal| {
             let open = self.allowed.get(&proposal.kind)?;
             let count = counts.entry(open.kind.tool).or_insert(0);
             open.check_count(std::mem::replace(count, *count + 1))?;
-            self.proposed(open, proposal)
+            let counted = tally.add(open, &proposal, &self.rules);
+            self.proposed(open, proposal).and_then(|step| counted.map(|_| step))
         }));
         let chores = self.allowed.open.iter().filter_map(|open| {
             let (stamp, repo) =
@@ -144,7 +146,8 @@ impl Planner {
 fn ending(status: u8, proposed: &[Result<Step>]) -> Ending {
     let public =
         proposed.iter().flatten().filter(|it| it.staged.is_none() && it.withheld.is_none());
-    let reports = public.filter_map(|step| (&*step.post as &dyn Any).downcast_ref::<Report>());
+    let reports = public.filter_map(|step| (&*step.post as &dyn Any).downcast_ref::<Reports>());
+    let reports = reports.flat_map(|reports| &reports.all);
     Ending { status, has_proposals: !proposed.is_empty(), reports: reports.cloned().collect() }
 }
 

@@ -42,7 +42,7 @@ pub struct Stamp {
 }
 
 /// The members of a proposal that only its kind knows.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Content(Map<String, Value>);
 

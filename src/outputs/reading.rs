@@ -1,9 +1,7 @@
 //! What a kind of output reads its settings from.
 
-use serde_json::Value;
-
 use crate::workflow::yaml::{self, Map, Node};
-use crate::workflow::{Settings, Unserved};
+use crate::workflow::{Section, Settings, Unserved};
 
 pub struct Reading<'a> {
     /// The kind's own map, whose keys are all known and evaluated.
@@ -25,11 +23,26 @@ impl Reading<'_> {
     }
 }
 
+/// As [`Unserved::sort`], for those maps inside `outer` that `sections` describe. A key there may
+/// restrict all that `outer` governs, so this returns whether `outer`, which is at `path`, is open.
+#[must_use]
+pub fn sort_inner(path: &str, outer: Map, sections: &[&Section], unserved: &mut Unserved) -> bool {
+    let mut is_open = true;
+    for section in sections {
+        let name = section.path.rsplit('.').next().unwrap_or_default();
+        let Some(map) = outer.get(name).and_then(|node| node.map().ok()) else { continue };
+        let (inner, earlier) = (format!("{path}.{name}"), unserved.0.len());
+        is_open &= unserved.sort(&inner, map, section);
+        for row in &mut unserved.0[earlier..] {
+            row.reason = row.reason.replace(&format!("closes {inner}"), &format!("closes {path}"));
+        }
+    }
+    is_open
+}
+
 /// A Boolean, which an expression may have left as text.
 pub fn flag(node: &Node) -> yaml::Result<bool> {
-    let value = node.scalar().unwrap_or(&Value::Null);
-    let flag = value.as_bool().or_else(|| value.as_str()?.parse().ok());
-    flag.ok_or_else(|| node.error("expected true or false"))
+    node.boolean()
 }
 
 /// A whole number, which may be 0.

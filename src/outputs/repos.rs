@@ -63,6 +63,11 @@ impl Repos {
         }
     }
 
+    /// Whether the agent may choose a repository that the workflow does not name.
+    pub fn has_wildcard(&self) -> bool {
+        self.is_any || self.allowed.iter().any(|pattern| pattern.exact().is_none())
+    }
+
     /// What the agent may give as `repo`. `None` if it has no choice.
     pub fn choices(&self) -> Option<String> {
         let names: Vec<_> = self.allowed.iter().map(RepoPattern::to_string).collect();

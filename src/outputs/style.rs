@@ -1,11 +1,11 @@
 //! The settings of `safe-outputs` that hold for the text of every kind of output.
 
 use super::mentions::Mentions;
-use super::messages::{self, Messages};
+use super::messages::Messages;
 use super::reading::texts;
 use crate::github::Server;
 use crate::values::RepoName;
-use crate::workflow::yaml::{self, Map};
+use crate::workflow::yaml::{self, Map, Node};
 use crate::workflow::{Network, Settings, Unserved};
 
 /// With their subdomains. gh-aw lets any text link to these.
@@ -29,8 +29,7 @@ impl Style {
     pub fn read(all: Map, settings: &Settings, unserved: &mut Unserved) -> yaml::Result<Self> {
         // One that could not be evaluated has closed every output already.
         let get = |key| all.get(key).filter(|node| node.unevaluated().is_none());
-        let section = &messages::SECTION;
-        let messages = get("messages").map(|node| unserved.open(section.path, node, section));
+        let messages = get("messages").map(Node::map).transpose()?;
         let domains = get("allowed-domains").map(|node| {
             Network::of_entries("safe-outputs.allowed-domains", node.items(), settings, unserved)
         });
@@ -38,8 +37,8 @@ impl Style {
         let policies = [("allowed-only", true), ("allowed-or-code-region", false)];
         let judges_code = get("urls").map(|node| node.choice(&policies)).transpose()?;
         Ok(Self {
-            messages: Messages::read(messages.transpose()?.flatten(), settings)?,
-            mentions: Mentions::read(all, settings, unserved)?,
+            messages: Messages::read(messages, settings)?,
+            mentions: Mentions::read(all, settings)?,
             references: get("allowed-github-references").map(texts).transpose()?,
             links_to_github: settings.has_defaults || domains.is_some(),
             domains: domains.unwrap_or_default(),

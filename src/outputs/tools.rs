@@ -14,6 +14,7 @@ use super::allowed::{Allowed, Open};
 use super::kinds::{self, Proposed, Start};
 use super::proposal::{Proposal, Stamp, read_arguments};
 use super::rules::{self, Rules};
+use super::tally::Tally;
 use crate::event::{Event, Recorder};
 use crate::gateway::toolbox::Toolbox;
 use crate::store::{Proposals, State, TempFolder};
@@ -111,11 +112,18 @@ impl Inbox {
         ensure!(replaces.is_some() || self.stored.count(tool)? < open.max, is_reached());
         let own = self.rules.own_repo.as_ref();
         let repo: Option<String> = read_arguments(arguments.remove("repo").into())?;
+        let repo = repo.filter(|repo| !repo.is_empty());
         let repo = repo.map(|repo| open.repos.parse(&repo, own)).transpose()?;
         let rules = self.rules.of_proposal(open.repos.choose(repo.as_ref(), own)?, &open.footer);
         let Proposed { content, was_cleaned, note } =
             open.output.propose(arguments.into(), &rules)?;
         let proposal = Proposal { stamp: Stamp::new()?, kind: tool.to_owned(), repo, content };
+        let mut tally = Tally::default();
+        if tally.add(open, &proposal, &self.rules)? {
+            for earlier in self.stored.of_kind::<Proposal>(tool, replaces)? {
+                tally.add(open, &earlier, &self.rules)?;
+            }
+        }
         let mut answer = match replaces {
             Some(number) => {
                 self.stored.replace(number, tool, &proposal)?;

@@ -6,6 +6,9 @@ use super::kinds::Report;
 use super::rules::{MAX_BODY_CHARS, Rules};
 use super::writer::Writer;
 
+/// For one report, and for all of those in one post.
+pub const MAX_REPORT_CHARS: usize = MAX_BODY_CHARS / 2;
+
 impl Rules {
     /// A cleaned body as it is posted: between the workflow's headers and footers.
     pub fn with_footer(&self, body: &str) -> Result<String> {
@@ -42,14 +45,21 @@ impl Rules {
         cleaned.context("one of the workflow's `messages` is too tangled to clean")
     }
 
-    /// Adds as many of the reports as leave room for a footer. One can leave a fence open and so
-    /// turn the next one's code into live text, which is why they are cleaned together.
-    pub fn with_reports(&self, text: &str, reports: &[Report]) -> Result<String> {
-        let mut room = MAX_BODY_CHARS / 2;
-        let fitting = reports.iter().map(|report| &*report.body).filter(|body| {
+    /// As many of the reports as leave room for a footer. One can leave a fence open and so turn
+    /// the next one's code into live text, which is why they are cleaned together.
+    pub fn reports(&self, reports: &[Report]) -> Result<String> {
+        let mut room = MAX_REPORT_CHARS + 2;
+        let mut parts = Vec::from_iter(reports.iter().map(|report| &*report.body).filter(|body| {
             room.checked_sub(body.chars().count() + 2).inspect(|left| room = *left).is_some()
-        });
-        let reports = self.body(&Vec::from_iter(fitting).join("\n\n"))?;
+        }));
+        if parts.len() < reports.len() {
+            parts.insert(0, "Some reports did not fit here; `apply --dry-run` shows them all.");
+        }
+        self.body(&parts.join("\n\n"))
+    }
+
+    pub fn with_reports(&self, text: &str, reports: &[Report]) -> Result<String> {
+        let reports = self.reports(reports)?;
         Ok(if reports.is_empty() {
             text.into()
         } else {

@@ -85,19 +85,14 @@ mod tests {
 
     #[test]
     fn an_invented_key_at_any_level_is_listed_and_closes_something() {
-        let mut without_effect = BTreeSet::new();
         for path in Policy::sections().iter().map(|section| section.path) {
             let (before, _) = offered(&workflow(path, &[]));
             let (after, unserved) = offered(&workflow(path, &["invented"]));
             let key = format!("{}.invented", path.replace('*', PATCH_KIND));
             let row = json!({"key": key.trim_start_matches('.'), "effect": "closed"});
             assert!(unserved.as_array().unwrap().contains(&row), "{path}: {unserved}");
-            without_effect.extend(before.is_subset(&after).then_some(path));
+            assert!(!before.is_subset(&after), "{path}: nothing is closed");
         }
-        // These close only themselves, which the tests of outputs look at.
-        let inner =
-            ["*.protected-files", "add-comment.hide-older-comments", "mentions", "messages"];
-        assert!(without_effect.iter().eq(&inner.map(|path| format!("safe-outputs.{path}"))));
     }
 
     #[test]

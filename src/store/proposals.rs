@@ -96,6 +96,14 @@ impl Proposals {
         count(&self.connection, &self.run, kind)
     }
 
+    /// Those of one kind, but for the one whose number is `except`.
+    pub fn of_kind<T: DeserializeOwned>(&self, kind: &str, except: Option<u32>) -> Result<Vec<T>> {
+        let sql = "SELECT proposal FROM proposals
+                   WHERE run = ? AND kind = ? AND number IS NOT ? AND state != 'withdrawn'";
+        let values = params![self.run, kind, except];
+        self.connection.prepare(sql)?.query_and_then(values, parse)?.collect()
+    }
+
     /// Stores a proposal unless the run has `max` of its kind. Returns its number.
     pub fn add(
         &mut self,
@@ -161,11 +169,14 @@ impl Proposals {
         }
         let sql =
             "SELECT proposal FROM proposals WHERE run = ? AND state != 'withdrawn' ORDER BY id";
-        let parse = |row: &rusqlite::Row| Ok(serde_json::from_str(row.get_ref(0)?.as_str()?)?);
         let all = transaction.prepare(sql)?.query_and_then([&self.run], parse)?.collect();
         transaction.commit()?;
         all
     }
+}
+
+fn parse<T: DeserializeOwned>(row: &rusqlite::Row) -> Result<T> {
+    Ok(serde_json::from_str(row.get_ref(0)?.as_str()?)?)
 }
 
 fn count(connection: &Connection, run: &RunId, kind: &str) -> Result<usize> {

@@ -12,7 +12,7 @@ use crate::outputs::tracking::Tracking;
 use crate::outputs::writer::{Applied, Writer};
 use crate::values::RepoName;
 use crate::workflow::Settings;
-use crate::workflow::yaml::{self, Map};
+use crate::workflow::yaml::{self, Map, Node};
 
 const TEXT: &str = "A run of [{workflow_name}]({run_url}) failed: `{causes}`.";
 
@@ -37,8 +37,7 @@ impl FailureIssue {
             Some(node) => (flag(node)?, Vec::new()),
             None => (settings.has_defaults, Vec::new()),
         };
-        let repo =
-            all.read("failure-issue-repo", |it| it.text()?.parse().map_err(|why| it.error(why)))?;
+        let repo = all.read("failure-issue-repo", |node| read_repo(node, settings))?.flatten();
         let tracking = Tracking {
             marks: Marks::of(settings).with_role("failure"),
             title: format!("[aw] {:.200} failed", settings.name),
@@ -75,6 +74,17 @@ impl FailureIssue {
     }
 }
 
+/// Whoever starts a run may choose an expression's value. So, as in gh-aw, that counts only if it
+/// is a repository of the workflow's own owner.
+fn read_repo(node: &Node, settings: &Settings) -> yaml::Result<Option<RepoName>> {
+    let repo = node.text().and_then(|text| text.parse::<RepoName>().map_err(|why| node.error(why)));
+    if !node.is_evaluated() {
+        return repo.map(Some);
+    }
+    let owner = settings.repository.as_ref().map(RepoName::owner);
+    Ok(repo.ok().filter(|repo| Some(repo.owner()) == owner))
+}
+
 impl Failure {
     /// `key` names the template that ends it.
     fn text(&self, key: &str) -> Result<String> {
@@ -96,5 +106,17 @@ impl Post for Failure {
     fn send(&self, writer: &mut Writer, stamp: &Stamp) -> Result<Applied> {
         let bodies = [&*self.text("agent-failure-issue")?, &self.text("agent-failure-comment")?];
         Ok(self.tracking.add(writer, stamp, bodies)?.into())
+    }
+}
+
+#[test]
+fn an_expression_sends_the_issue_to_no_other_owner() {
+    let (settings, root) =
+        (Settings::example("name: a", true).unwrap(), yaml::parse("a: b/c").unwrap());
+    let read = |node: &Node| read_repo(node, &settings).unwrap().map(|repo| repo.to_string());
+    let written = root.at_path("a").unwrap();
+    assert_eq!(read(written).as_deref(), Some("b/c"));
+    for (value, expected) in [("acme/ops", Some("acme/ops")), ("b/c", None), ("", None)] {
+        assert_eq!(read(&written.with_result(&value.into())).as_deref(), expected);
     }
 }

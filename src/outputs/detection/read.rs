@@ -6,7 +6,7 @@ use jiff::SignedDuration;
 
 use super::Detector;
 use super::keys::{DETECTION, ENGINE};
-use crate::outputs::reading::{flag, text};
+use crate::outputs::reading::{flag, sort_inner, text};
 use crate::values::Engine;
 use crate::workflow::engine::Cli;
 use crate::workflow::yaml::{Map, Node, Result};
@@ -38,7 +38,7 @@ impl Choice {
         };
         let get = |key| own.and_then(|own| own.get(key));
         let engine_map = get("engine").and_then(|node| node.map().ok());
-        let mut is_open = own.is_none_or(|own| unserved.sort(DETECTION.path, own, &DETECTION));
+        let mut is_open = sort_inner("safe-outputs", all, &[&DETECTION], unserved);
         is_open &= engine_map.is_none_or(|map| unserved.sort(ENGINE.path, map, &ENGINE));
         if !is_open {
             return Ok(Self::Closed);

@@ -88,9 +88,8 @@ impl Rewrite {
         // These are gh-aw's own, so that an island outlives a move from one to the other.
         let [start, end] =
             ["start", "end"].map(|it| format!("<!-- gh-aw-island-{it}:{} -->", self.island));
-        let around = old
-            .split_once(&start)
-            .and_then(|(before, rest)| Some((before, rest.split_once(&end)?.1)));
+        let around = split_at_marker(old, &start)
+            .and_then(|(before, rest)| Some((before, split_at_marker(rest, &end)?.1)));
         let (before, after) = match (self.operation, around) {
             (Operation::Append, _) => (format!("{old}{rule}"), String::new()),
             (Operation::Prepend, _) => (String::new(), format!("{rule}{old}")),
@@ -112,6 +111,14 @@ impl Rewrite {
         ensure!(body.chars().count() <= MAX_CHARS, "the body would be longer than GitHub allows");
         Ok(body)
     }
+}
+
+/// What stands before and after a hidden line. An agent can write one only as code, where it must
+/// not count: a cut there would turn the rest of that code into live text, which nobody cleaned.
+fn split_at_marker<'a>(text: &'a str, marker: &str) -> Option<(&'a str, &'a str)> {
+    let mut sides =
+        text.match_indices(marker).map(|(at, _)| (&text[..at], &text[at + marker.len()..]));
+    sides.find(|(before, _)| (before.is_empty() || before.ends_with('\n')) && is_whole(before))
 }
 
 /// Refuses a cleaned body that other text could not safely follow.

@@ -21,6 +21,7 @@ use super::kinds::{Output, Post, Proposed, Start};
 use super::proposal::{Content, Stamp, read_arguments};
 use super::reading::{Reading, flag};
 use super::rules::Rules;
+use super::tally::Named;
 use super::target::{Number, Target};
 use super::writer::{Applied, Writer};
 use crate::workflow::{Key, yaml};
@@ -49,6 +50,11 @@ pub trait Action: Send + Sized + 'static {
 
     /// Checks `asked`, and cleans it in place. The same checks thus serve the agent and `apply`.
     fn check(&self, asked: &mut Self::Asked, on: On, rules: &Rules) -> Result<Box<dyn Post>>;
+
+    /// The labels or people in `asked`, and the most of them that one item may get in a run.
+    fn names(&self, _asked: Self::Asked) -> Option<(Vec<String>, usize)> {
+        None
+    }
 
     /// Makes it an output, whose tool takes the item's number as `argument`.
     fn open(
@@ -158,14 +164,30 @@ impl<A: Action> Output for OnItem<A> {
     fn check(&self, content: Content, rules: &Rules) -> Result<Box<dyn Post>> {
         let (number, mut asked) = self.split(content.read()?)?;
         let Some(on) = self.on(number, rules)? else {
-            // One workflow of gh-aw's often runs both for an item and on a schedule.
-            if !self.has_defaults || rules.event.is_null() {
-                self.target.require(None, rules)?;
-            }
-            return Ok(Box::new(Idle(self.path.clone())));
+            return without_item(&self.path, &self.target, self.has_defaults, rules);
         };
         self.action.check(&mut asked, on, rules)
     }
+
+    fn named(&self, content: &Content, rules: &Rules) -> Result<Option<Named>> {
+        let (number, asked) = self.split(content.clone().read()?)?;
+        let item = self.on(number, rules)?.map(|on| on.item.to_string()).unwrap_or_default();
+        Ok(self.action.names(asked).map(|(names, most)| Named { item, names, most }))
+    }
+}
+
+/// What `apply` makes of a proposal under `path` for the triggering item, if there is none.
+pub fn without_item(
+    path: &str,
+    target: &Target,
+    has_defaults: bool,
+    rules: &Rules,
+) -> Result<Box<dyn Post>> {
+    // One workflow of gh-aw's often runs both for an item and on a schedule.
+    if !has_defaults || rules.event.is_null() {
+        target.require(None, rules)?;
+    }
+    Ok(Box::new(Idle(path.into())))
 }
 
 impl Post for Idle {

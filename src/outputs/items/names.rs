@@ -5,13 +5,14 @@ use serde_json::{Value, json};
 
 use crate::outputs::reading::texts;
 use crate::outputs::rules::Rules;
-use crate::workflow::yaml::{self, Map, Node};
+use crate::workflow::yaml::{self, Map};
 
 /// The longest label that GitHub takes. Other names are shorter.
 const MAX_CHARS: usize = 50;
 
 pub struct Names {
-    /// If there is none, all names are allowed.
+    /// Whether the workflow has no `allowed`. An empty one allows nothing.
+    allows_all: bool,
     allowed: Vec<String>,
     blocked: Vec<String>,
     /// Whether a `*` in `allowed` stands for any text, as it always does in `blocked`.
@@ -23,8 +24,9 @@ impl Names {
     pub fn read(own: Map, allowed: &[&str]) -> yaml::Result<Self> {
         let allowed = allowed.iter().find_map(|key| own.get(key));
         Ok(Self {
-            allowed: allowed.map(list).transpose()?.unwrap_or_default(),
-            blocked: own.read("blocked", list)?.unwrap_or_default(),
+            allows_all: allowed.is_none_or(|node| node.scalar().is_some_and(Value::is_null)),
+            allowed: allowed.map(texts).transpose()?.unwrap_or_default(),
+            blocked: own.read("blocked", texts)?.unwrap_or_default(),
             has_patterns: false,
         })
     }
@@ -59,9 +61,7 @@ impl Names {
             let is_in = |patterns: &[String]| patterns.iter().any(|it| matches(it, name));
             ensure!(!is_in(&self.blocked), "the workflow blocks {name:?}");
             ensure!(
-                self.allowed.is_empty()
-                    || self.lists(name)
-                    || (self.has_patterns && is_in(&self.allowed)),
+                self.allows_all || self.lists(name) || (self.has_patterns && is_in(&self.allowed)),
                 "the workflow does not allow {name:?}, only {:?}",
                 self.allowed
             );
@@ -85,16 +85,6 @@ impl Names {
             );
         }
         self.check(logins, most, rules)
-    }
-}
-
-/// In the place of a list, an expression may have left names with commas between them.
-fn list(node: &Node) -> yaml::Result<Vec<String>> {
-    match node.text() {
-        Ok(text) if !text.starts_with("[\"") && text != "[]" => {
-            Ok(text.split(',').map(|name| name.trim().to_owned()).collect())
-        }
-        _ => texts(node),
     }
 }
 

@@ -94,6 +94,10 @@ impl Action for Settings {
         self.names.check_logins(&mut asked.assignees, self.most, rules)?;
         Ok(on.change(Assignees { logins: asked.assignees.clone(), is_added: self.is_added }))
     }
+
+    fn names(&self, asked: Asked) -> Option<(Vec<String>, usize)> {
+        Some((asked.assignees.into_iter().chain(asked.assignee).collect(), self.most))
+    }
 }
 
 impl Change for Assignees {

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::{Kind, Output, Post, Proposed, Start, quoted};
 use crate::outputs::hiding::{self, Hiding};
+use crate::outputs::items::number_schema;
 use crate::outputs::journal::Reference;
 use crate::outputs::keys;
 use crate::outputs::marks::Marks;
@@ -129,7 +130,9 @@ impl Settings {
 
 impl Output for Settings {
     fn describe(&self) -> (String, Value) {
-        let number = json!({"type": ["integer", "string"], "minimum": 1});
+        // A CMD may depend on the schema, so only the engine is told that a temporary ID fits.
+        let plain = json!({"type": "integer", "minimum": 1});
+        let number = if self.has_defaults { number_schema() } else { plain };
         let properties = json!({"body": body_schema(), "item_number": number});
         let schema = json!({"type": "object", "properties": properties, "required": ["body"]});
         (format!("a comment on {}", self.target.describe("item_number")), schema)

@@ -112,6 +112,7 @@ impl Settings {
             text.body.trim().chars().count() >= least,
             "`body` must have at least {least} characters"
         );
+        rules.with_footer(&text.body)?;
         self.allowed_labels.check(&stored.labels, rules)?;
         let category = stored.category.filter(|name| self.category.is_none() && !name.is_empty());
         let category =

@@ -27,6 +27,7 @@ pub const KIND: Kind = Kind {
             target: Target::read(reading.own, Sort::Either)?,
             reasons: items::read_choices(reading, "allowed-reasons", &REASONS)?,
             in_discussions: reading.own.read("discussions", flag)?.unwrap_or(false),
+            has_defaults: reading.settings.has_defaults,
         })))
     },
 };
@@ -55,6 +56,7 @@ struct Settings {
     target: Target,
     reasons: Vec<&'static str>,
     in_discussions: bool,
+    has_defaults: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -107,10 +109,13 @@ impl Output for Settings {
         let reason = self.judge(&asked, rules)?;
         let discussion =
             rules.event["discussion"]["number"].as_u64().filter(|_| self.in_discussions);
-        let number = match self.target.is_any() {
-            true => None,
-            false => Some(self.target.require(None, rules).or_else(|why| discussion.ok_or(why))?),
-        };
+        let mut number = None;
+        if !self.target.is_any() {
+            number = self.target.item(None, rules)?.or(discussion);
+            if number.is_none() {
+                return items::without_item(KIND.key, &self.target, self.has_defaults, rules);
+            }
+        }
         Ok(Box::new(Hiding { settings: self.clone(), asked, reason, number }))
     }
 }

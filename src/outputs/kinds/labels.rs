@@ -63,7 +63,9 @@ const MAX_LABELS: usize = 10;
 
 struct Settings {
     names: Names,
+    /// In one proposal.
     most: usize,
+    most_per_item: usize,
     is_added: bool,
     may_create: bool,
 }
@@ -97,7 +99,8 @@ fn read(reading: &mut Reading, is_added: bool) -> yaml::Result<Option<Box<dyn Ou
     let most = own.read("max-labels", |node| node.number(1000))?;
     let most = most.map_or(reading.max.min(MAX_LABELS), |most| most as usize);
     let may_create = own.read("create-if-missing", flag)?.unwrap_or(false);
-    let settings = Settings { names, most, is_added, may_create };
+    let settings =
+        Settings { names, most, most_per_item: most.max(reading.max), is_added, may_create };
     settings.open(reading, Target::read(own, sort)?, "item_number")
 }
 
@@ -125,6 +128,10 @@ impl Action for Settings {
         }
         asked.labels = names.iter().map(|name| name.as_str().into()).collect();
         Ok(on.change(Labels { names, is_added: self.is_added, may_create: self.may_create }))
+    }
+
+    fn names(&self, asked: Asked) -> Option<(Vec<String>, usize)> {
+        Some((asked.labels.iter().map(Value::to_string).collect(), self.most_per_item))
     }
 }
 

@@ -30,11 +30,12 @@ use serde_json::Value;
 use super::proposal::{Content, Stamp};
 use super::reading::Reading;
 use super::rules::Rules;
+use super::tally::Named;
 use super::writer::{Applied, Writer};
 use crate::store::State;
 use crate::workflow::{Section, yaml};
 
-pub use report::{KINDS as REPORTS, Report};
+pub use report::{KINDS as REPORTS, Report, Reports};
 
 pub static ALL: &[Kind] = &[
     comment::KIND,
@@ -106,6 +107,11 @@ pub trait Output: Send {
 
     /// Checks a stored proposal again, in full: `apply` does not trust the machine that stored it.
     fn check(&self, content: Content, rules: &Rules) -> Result<Box<dyn Post>>;
+
+    /// The names in a proposal, for a kind whose `max` bounds those too.
+    fn named(&self, _content: &Content, _rules: &Rules) -> Result<Option<Named>> {
+        Ok(None)
+    }
 
     /// What each `apply` does after the proposals, even if there are none.
     fn chore(&self) -> Option<Box<dyn Post>> {

@@ -1,18 +1,22 @@
 //! `noop`, `missing-tool`, `missing-data` and `report-incomplete`: what the agent has to say about
 //! its task. `apply` prints a report, and posts it only where the workflow asks for that.
 
+use std::any::Any;
+
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{Kind, Output, Post, Proposed, quoted};
 use crate::outputs::allowed::MAX_PROPOSALS;
+use crate::outputs::heading::title_prefix;
 use crate::outputs::keys;
 use crate::outputs::marks::Marks;
 use crate::outputs::proposal::{Content, Stamp, read_arguments};
-use crate::outputs::reading::{Reading, flag, text, texts};
+use crate::outputs::reading::{Reading, flag, texts};
 use crate::outputs::rules::Rules;
 use crate::outputs::tracking::Tracking;
+use crate::outputs::wording::MAX_REPORT_CHARS;
 use crate::outputs::writer::{Applied, Writer};
 use crate::workflow::{Key, Section, yaml};
 
@@ -160,9 +164,13 @@ pub struct Report {
     pub body: String,
     /// The cause of failure that it counts as, if any.
     pub failure: Option<&'static str>,
+}
+
+/// Those of one kind that go into one post, as gh-aw posts them, or else a single one.
+pub struct Reports {
+    pub all: Vec<Report>,
     settings: Settings,
-    /// The body as it is posted in an issue.
-    posted: String,
+    rules: Rules,
 }
 
 fn read(reading: &mut Reading, subject: &'static Subject) -> yaml::Result<Option<Box<dyn Output>>> {
@@ -170,7 +178,7 @@ fn read(reading: &mut Reading, subject: &'static Subject) -> yaml::Result<Option
     let is_written = reading.all.get(reading.path.rsplit('.').next().unwrap_or_default()).is_some();
     let has_issue =
         own.read(key, flag)?.unwrap_or(by_default && is_written && settings.has_defaults);
-    let prefix = own.read("title-prefix", text)?.unwrap_or(subject.title_prefix.into());
+    let prefix = own.read("title-prefix", title_prefix)?.unwrap_or(subject.title_prefix.into());
     let tracking = Tracking {
         marks: Marks::of(settings).with_role(subject.name),
         title: format!("{} {:.200}", prefix.trim_end(), settings.name),
@@ -204,27 +212,43 @@ impl Output for Settings {
             parts.extend(text.map(|text| format!("**{label}:** {text}")));
         }
         let written = parts.join("\n\n");
-        let body = rules.body(&written)?;
+        let body = clean(&written, rules)?;
         let was_cleaned = body != written;
         Ok(Proposed { content: Content::new(Stored { body })?, was_cleaned, note: None })
     }
 
     fn check(&self, content: Content, rules: &Rules) -> Result<Box<dyn Post>> {
-        let body = rules.body(&content.read::<Stored>()?.body)?;
-        let (failure, posted) =
-            (self.is_failure.then_some(self.subject.name), rules.with_footer(&body)?);
-        Ok(Box::new(Report { body, failure, settings: self.clone(), posted }))
+        let body = clean(&content.read::<Stored>()?.body, rules)?;
+        let all = vec![Report { body, failure: self.is_failure.then_some(self.subject.name) }];
+        Ok(Box::new(Reports { all, settings: self.clone(), rules: rules.clone() }))
     }
 }
 
-impl Post for Report {
+fn clean(body: &str, rules: &Rules) -> Result<String> {
+    let (body, most) = (rules.body(body)?, MAX_REPORT_CHARS);
+    ensure!(
+        body.chars().count() <= most,
+        "the report is longer than {most} characters; shorten it"
+    );
+    Ok(body)
+}
+
+impl Post for Reports {
     fn summary(&self) -> String {
         let issue = self.settings.tracking.as_ref().map(|it| format!(" in issue \"{}\"", it.title));
         format!("{} report{}", self.settings.subject.name, issue.unwrap_or_default())
     }
 
     fn details(&self) -> Vec<String> {
-        quoted(&self.body).collect()
+        self.all.iter().flat_map(|report| quoted(&report.body)).collect()
+    }
+
+    fn absorb(&mut self, later: &dyn Any) -> bool {
+        let issue = |it: &Self| it.settings.tracking.as_ref().map(|_| it.summary());
+        let shares_issue = |later: &&Self| issue(self).is_some() && issue(self) == issue(later);
+        let Some(later) = later.downcast_ref::<Self>().filter(shares_issue) else { return false };
+        self.all.extend_from_slice(&later.all);
+        true
     }
 
     fn writes(&self, stamp: &Stamp) -> bool {
@@ -234,6 +258,7 @@ impl Post for Report {
 
     fn send(&self, writer: &mut Writer, stamp: &Stamp) -> Result<Applied> {
         let Some(tracking) = &self.settings.tracking else { return Ok(Applied::Reported) };
-        Ok(tracking.add(writer, stamp, [&self.posted; 2].map(String::as_str))?.into())
+        let body = self.rules.with_footer(&self.rules.reports(&self.all)?)?;
+        Ok(tracking.add(writer, stamp, [body.as_str(); 2])?.into())
     }
 }

@@ -71,17 +71,26 @@ impl Action for Settings {
     fn check(&self, asked: &mut Asked, on: On, rules: &Rules) -> Result<Box<dyn Post>> {
         self.people.check_logins(&mut asked.reviewers, self.most, rules)?;
         self.teams.check_logins(&mut asked.team_reviewers, self.most, rules)?;
-        let count = asked.reviewers.len() + asked.team_reviewers.len();
+        let count = asked.everyone().len();
         ensure!((1..=self.most).contains(&count), "name 1 to {} people or teams", self.most);
         Ok(on.change(asked.clone()))
+    }
+
+    fn names(&self, asked: Asked) -> Option<(Vec<String>, usize)> {
+        Some((asked.everyone(), self.most))
+    }
+}
+
+impl Asked {
+    fn everyone(&self) -> Vec<String> {
+        let teams = self.team_reviewers.iter().map(|team| format!("team {team}"));
+        self.reviewers.iter().cloned().chain(teams).collect()
     }
 }
 
 impl Change for Asked {
     fn summary(&self) -> String {
-        let teams = self.team_reviewers.iter().map(|team| format!("team {team}"));
-        let names: Vec<_> = self.reviewers.iter().cloned().chain(teams).collect();
-        format!("request that {} review", names.join(", "))
+        format!("request that {} review", self.everyone().join(", "))
     }
 
     /// A request is no state: it ends with the review, and to repeat it asks for another.

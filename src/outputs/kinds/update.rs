@@ -46,17 +46,16 @@ static OF_PULL_REQUEST: Section = Section {
     keys: &[keys::COMMON, keys::REPOS, keys::TARGET, keys::FOOTER, BOTH, PULL_REQUESTS],
 };
 
-const BOTH: &[Key] = &[
-    Key::served("body", "`false` keeps the body as it is"),
-    Key::served("operation", "where the text goes, if the agent does not say"),
-];
+const BOTH: &[Key] = &[Key::served("operation", "where the text goes, if the agent does not say")];
 
 const ISSUES: &[Key] = &[
+    Key::served("body", "whether the body may change; by default only if nothing else may"),
     Key::served("title", "if present, the title may change"),
     Key::served("status", "if present, the issue may be closed or reopened"),
 ];
 
 const PULL_REQUESTS: &[Key] = &[
+    Key::served("body", "`false` keeps the body as it is"),
     Key::served("title", "`false` keeps the title as it is"),
     Key::served("required-author", "a pull request by anyone else is skipped"),
     Key::not_offered("update-branch", "the base is never merged into the branch"),
@@ -95,7 +94,10 @@ fn read(reading: &mut Reading, sort: Sort) -> yaml::Result<Option<Box<dyn Output
     let (own, is_issue, mut fields) = (reading.own, sort == Sort::Issue, Vec::new());
     // A key without a value allows its field.
     let allows = |node: &yaml::Node| Ok(node.scalar().is_some_and(Value::is_null) || flag(node)?);
-    for (field, default) in [("title", !is_issue), ("body", true), ("status", false)] {
+    // gh-aw's reference says that only the fields of an issue that the workflow enables can change.
+    let enables = |field| own.get(field).is_some_and(|node| !node.is_false());
+    let has_body = !(is_issue && (enables("title") || enables("status")));
+    for (field, default) in [("title", !is_issue), ("body", has_body), ("status", false)] {
         fields.extend(own.read(field, allows)?.unwrap_or(default).then_some(field));
     }
     let usual = if is_issue { Operation::Append } else { Operation::Replace };

@@ -56,7 +56,7 @@ impl Protection {
         Self { policy, names: Vec::new(), paths: Vec::new() }
     }
 
-    /// Reads the key at `path`. Whatever is not understood there blocks every protected file.
+    /// Reads the key at `path`. A policy that is not known blocks every protected file.
     pub fn read(
         path: &str,
         node: &Node,
@@ -66,9 +66,6 @@ impl Protection {
         let Ok(map) = node.map() else {
             return Ok(Self::new(policy(path, node, unserved)));
         };
-        if !unserved.sort(path, map, &SECTION) {
-            return Ok(Self::new(Policy::Blocked));
-        }
         let named = map.get("policy").map(|it| policy(&format!("{path}.policy"), it, unserved));
         let mut protection = Self::new(named.unwrap_or(default));
         for entry in map.read("exclude", Node::list)?.unwrap_or_default() {

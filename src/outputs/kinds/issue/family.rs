@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use serde::de::IgnoredAny;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::outputs::marks::Marks;
 use crate::outputs::proposal::Stamp;
@@ -11,6 +11,13 @@ use crate::outputs::writer::{Item, Posted, Writer};
 
 /// As in gh-aw, the next issue starts a new group.
 const MAX_IN_GROUP: usize = 64;
+
+/// Whether an earlier `apply` or a person has given it a parent, which may since have been removed.
+pub fn had_parent(writer: &mut Writer, number: u64) -> Result<bool> {
+    let events = writer.get(&format!("issues/{number}/events"));
+    let is_link = |event: &Value| event["event"] == "parent_issue_added";
+    Ok(writer.github.find(&events, is_link)?.is_some())
+}
 
 pub fn adopt(writer: &mut Writer, parent: u64, child: &Posted) -> Result<()> {
     let is_linked = has_parent(child)

@@ -246,10 +246,12 @@ impl Issue {
         let (issue, series) = (&posted.item, &self.settings.series);
         let number = issue.number.context("GitHub gave no number")?;
         self.temporary_id.iter().for_each(|id| writer.journal.name(id, &writer.repo, number));
-        if let Some(parent) = &self.parent {
+        let needs_parent = (self.parent.is_some() || self.settings.is_grouped)
+            && (posted.is_new || !family::had_parent(writer, number)?);
+        if needs_parent && let Some(parent) = &self.parent {
             let parent = writer.journal.number(parent, &writer.repo)?;
             family::adopt(writer, parent, posted).context("it is no sub-issue")?;
-        } else if self.settings.is_grouped {
+        } else if needs_parent {
             let labels = &self.settings.heading.labels;
             family::group(writer, stamp, &series.marks, labels, posted)
                 .context("it is in no group")?;

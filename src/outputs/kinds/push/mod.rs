@@ -12,7 +12,7 @@ use self::send::Push;
 use super::changes::{self, Changes, Checked};
 use super::{Kind, Output, Post, Proposed, Start};
 use crate::outputs::keys;
-use crate::outputs::patch::{Patch, Policy};
+use crate::outputs::patch::{PROTECTED_FILES, Patch, Policy};
 use crate::outputs::proposal::{Content, read_arguments};
 use crate::outputs::reading::{Reading, flag, text, texts};
 use crate::outputs::rules::{MAX_TITLE_CHARS, Rules};
@@ -24,7 +24,7 @@ pub const KIND: Kind = Kind {
     tool: "push_to_pull_request_branch",
     plural: "pushes to pull requests",
     about: "the agent may propose a commit for the branch of a pull request",
-    sections: &[&SECTION],
+    sections: &[&SECTION, &PROTECTED_FILES],
     max: 1,
     uses_event: true,
     read,

@@ -73,3 +73,10 @@ fn a_comment_hides_only_those_of_the_workflows_earlier_runs() {
     site.run("{add-comment: {hide-older-comments: {match: [other]}}}").comment("10").apply();
     assert_eq!(hidden(&site), ["1", "5", "6", "7"]);
 }
+
+#[test]
+fn a_cmd_is_offered_a_plain_number() {
+    let site = Site::new();
+    let tool = site.run("{add-comment: {target: '*'}}").tools.unwrap().tools().remove(0);
+    assert_eq!(tool.input_schema["properties"]["item_number"]["type"], "integer");
+}

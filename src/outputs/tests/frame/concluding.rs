@@ -137,3 +137,19 @@ fn a_workflow_can_require_that_the_agent_succeeds() {
     assert!(is_skipped(&run().ended(1).apply()) && is_skipped(&run().apply()));
     assert!(!is_skipped(&run().ended(0).apply()));
 }
+
+#[test]
+fn a_runs_reports_of_one_kind_are_one_post() {
+    let site = Site::new();
+    let run = site.run("{missing-tool: {create-issue: true}}");
+    run.refuses("missing_tool", json!({"reason": "a".repeat(40_000)}), "shorten");
+    let reasons = ["A\n```".into(), "B\n```\n@all\n```".into(), "c".repeat(32_470)];
+    let report = |reason: &String| json!({"reason": reason});
+    reasons.iter().fold(run, |run, reason| run.with("missing_tool", report(reason))).apply();
+    let body = shown(&site.issue(3));
+    assert!(
+        body.starts_with("Some reports did not fit") && body.contains("B\n```\n＠all"),
+        "{body}"
+    );
+    assert_eq!(site.writes(), 1);
+}

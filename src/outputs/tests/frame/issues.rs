@@ -105,6 +105,10 @@ fn a_group_has_one_parent_until_that_is_full() {
     site.edit(|repo| repo.issues.extend(vec![json!({"parent": 4}); 61]));
     site.run(grouping).issue("68").apply();
     assert_eq!(site.issue(68)["parent"], 69);
+
+    site.edit(|repo| repo.issues[2].as_object_mut().unwrap().remove("parent"));
+    run.apply();
+    assert!(site.issue(3)["parent"].is_null());
 }
 
 #[test]

@@ -16,7 +16,14 @@ fn a_key_that_is_not_known_closes_what_it_stands_under() {
         ("add-comment: {}, create-project: {}", "add_comment", "create-project"),
         ("add-comment: {}, invented: 1", "", "invented"),
         ("add-comment: {invented: 1}, create-issue: {}", "create_issue", "add-comment.invented"),
-        ("add-comment: {}, mentions: {invented: 1}", "add_comment", "mentions.invented"),
+        ("add-comment: {}, mentions: {invented: 1}", "", "mentions.invented"),
+        ("add-comment: {}, messages: {footer: '${{ steps.a.outputs.b }}'}", "", "messages.footer"),
+        ("add-comment: {}, body-footer: '${{ steps.a.outputs.b }}'", "", "body-footer"),
+        (
+            "add-comment: {hide-older-comments: {match: '${{ steps.a.outputs.b }}'}}, noop: {}",
+            "noop",
+            "add-comment.hide-older-comments.match",
+        ),
         ("add-comment: {}, staged: '${{ steps.a.outputs.b }}'", "", "staged"),
         ("add-comment: {target: '${{ steps.a.outputs.b }}'}", "", "add-comment.target"),
         ("add-comment: {discussions: true}", "add_comment", "add-comment.discussions"),
@@ -28,10 +35,16 @@ fn a_key_that_is_not_known_closes_what_it_stands_under() {
 }
 
 #[test]
-fn no_map_names_a_key_twice() {
-    for section in crate::outputs::sections() {
-        let names = std::collections::HashSet::<_>::from_iter(section.keys().map(|key| key.name));
-        assert_eq!(names.len(), section.keys().count(), "{}", section.path);
+fn a_wildcard_that_only_an_apps_token_would_bound_is_closed() {
+    for (app, own, is_open) in [
+        ("repositories: [docs]", "target-repo: '*'", false),
+        ("owner: acme", "allowed-repos: [acme/*]", false),
+        ("repositories: ['*']", "target-repo: '*'", true),
+        ("repositories: [docs]", "allowed-repos: [acme/docs]", true),
+    ] {
+        let workflow = format!("safe-outputs: {{github-app: {{{app}}}, add-comment: {{{own}}}}}");
+        let (tools, listed) = read(&workflow, false);
+        assert_eq!((!tools.is_empty(), listed == "github-app"), (is_open, is_open), "{workflow}");
     }
 }
 
@@ -123,6 +136,7 @@ fn a_write_goes_only_to_a_repository_that_the_workflow_names() {
     export.proposals[0].repo = "acme/web".parse().ok();
     assert!(run.plan(export).0[0].is_err());
     site.run("{add-comment: {}}").refuses("add_comment", comment(DOCS), "does not allow");
+    site.run("{add-comment: {}}").with("add_comment", json!({"body": "A", "repo": ""}));
     site.run("{add-comment: {target-repo: '*'}}").with("add_comment", comment("any/where"));
     let narrowed = site.run("{add-comment: {target-repo: '*', allowed-repos: [acme/docs]}}");
     narrowed.refuses("add_comment", comment("any/where"), "does not allow");

@@ -8,7 +8,7 @@ mod texts;
 
 use super::*;
 use crate::github::mock::{Fault, Github, Repo};
-use crate::outputs::{Allowed, Applied, Plan, Writers};
+use crate::outputs::{Allowed, Applied, Plan, Step, Writers};
 use crate::workflow::Unserved;
 
 const APP: &str = "acme/app";
@@ -139,7 +139,8 @@ impl Run<'_> {
 
     fn attempt(&self) -> Vec<anyhow::Result<Applied>> {
         let (Plan(steps), mut writers) = (self.plan(self.export()), self.writers());
-        steps.into_iter().map(|step| step.unwrap().apply(&mut writers)).collect()
+        let steps = Step::join(steps.into_iter().map(Result::unwrap).collect());
+        steps.iter().map(|step| step.apply(&mut writers)).collect()
     }
 
     /// Applies it, and asserts that doing so again writes nothing.

@@ -21,7 +21,6 @@ fn only_the_workflows_people_are_notified() {
         ("", true, "@asker @dev"),
         ("mentions: false", true, ""),
         ("mentions: {enabled: false, allowed: [guest]}", true, ""),
-        ("mentions: {invented: 1}", true, ""),
         ("mentions: true", false, "@asker @dev @eng @guest @robot @copilot"),
         ("mentions: true, max-bot-mentions: 0", false, "@asker @dev @eng @guest @robot"),
         ("mentions: {allow-context: false, allowed: [guest, acme]}", false, "@dev @guest"),

@@ -99,3 +99,10 @@ fn a_node_id_reaches_nothing_that_the_workflow_does_not_allow() {
         assert_eq!(is_hidden, expected == "done");
     }
 }
+
+#[test]
+fn a_hiding_on_a_schedule_is_skipped_and_holds_back_no_other_proposal() {
+    let desk = Desk::with_defaults("hide-comment: {}", json!({"schedule": "0 0 * * *"}));
+    let results = desk.propose("hide_comment", json!({"comment_id": "IC_acme/app_1"})).apply();
+    assert!(results[0].contains("for no item"), "{results:?}");
+}

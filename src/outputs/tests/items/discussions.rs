@@ -111,3 +111,9 @@ fn gh_aws_defaults_hold_when_run_starts_the_engine() {
     );
     assert!(desk.item(4)["body"].as_str().unwrap().contains("hours=168"));
 }
+
+#[test]
+fn the_agent_hears_that_a_body_leaves_no_room_for_the_footer() {
+    let desk = Desk::new("create-discussion: {body-footer: End}");
+    desk.refuses("create_discussion", json!({"title": "A", "body": "a".repeat(65_000)}), "footer");
+}

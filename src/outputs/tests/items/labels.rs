@@ -80,3 +80,43 @@ fn issues_or_pull_requests_can_be_left_out() {
         assert_eq!(desk.apply(), expected);
     }
 }
+
+#[test]
+fn several_calls_give_an_item_no_more_than_max_names() {
+    for (key, argument) in [
+        ("add-labels", "labels"),
+        ("remove-labels", "labels"),
+        ("assign-to-user", "assignees"),
+        ("add-reviewer", "reviewers"),
+    ] {
+        let (desk, tool) =
+            (Desk::new(&format!("{key}: {{target: '*', max: 3}}")), key.replace('-', "_"));
+        let call = |arguments| super::call(&desk.tools, &tool, arguments);
+        call(json!({"item_number": 1, argument: ["a", "b", "c"]})).unwrap();
+        let refusal = call(json!({"issue_number": "#1", argument: ["d"]})).unwrap_err();
+        assert!(refusal.contains("at most 3 names for one item"), "{refusal}");
+        call(json!({"item_number": 1, argument: ["a", "b", "d"], "replaces": 1})).unwrap();
+        call(json!({"item_number": 1, argument: ["D"]})).unwrap();
+        call(json!({"item_number": 2, argument: ["e"]})).unwrap();
+
+        let mut export = desk.export();
+        let forged = json!({"item_number": 1, argument: ["e"]});
+        export.proposals[2].content = serde_json::from_value(forged).unwrap();
+        let steps = super::Plan::new(export).unwrap().0;
+        assert_eq!(Vec::from_iter(steps.iter().map(Result::is_ok)), [true, true, false], "{key}");
+    }
+}
+
+#[test]
+fn a_list_that_an_expression_left_as_text_still_restricts() {
+    for (lists, why) in [
+        (r#"blocked: "[\n  \"a\",\n  \"bug\"\n]""#, "blocks"),
+        ("allowed: ''", "does not allow"),
+        ("allowed: []", "does not allow"),
+    ] {
+        let desk = Desk::new(&format!("add-labels: {{target: 1, {lists}}}"));
+        desk.refuses("add_labels", json!({"labels": ["bug"]}), why);
+    }
+    Desk::new("add-labels: {target: 1, allowed: }")
+        .propose("add_labels", json!({"labels": ["bug"]}));
+}

@@ -23,13 +23,16 @@ fn only_the_allowed_fields_change() {
     ] {
         desk.refuses(tool, arguments, why);
     }
-    let desk = Desk::new("update-issue: {target: 1, body: false, title: }");
-    desk.refuses("update_issue", json!({"body": "New"}), "`body` to change");
+    for fields in ["body: false", "title: ", "status: true"] {
+        let desk = Desk::new(&format!("update-issue: {{target: 1, {fields}}}"));
+        desk.refuses("update_issue", json!({"body": "New"}), "`body` to change");
+    }
 }
 
 #[test]
 fn an_update_is_cleaned_and_made_once_even_if_a_person_undoes_it() {
-    let desk = Desk::new("update-issue: {target: 1, title: , status: , title-prefix: '[bot]'}");
+    let desk =
+        Desk::new("update-issue: {target: 1, title: , body: , status: , title-prefix: '[bot]'}");
     let update = json!({"title": "A\nB", "status": "closed", "body": "See https://evil.test/x"});
     assert_eq!(desk.propose("update_issue", update).apply(), ["done"]);
     assert_eq!([&desk.item(1)["title"], &desk.item(1)["state"]], ["A B", "closed"]);
@@ -93,5 +96,19 @@ fn the_older_prefix_and_the_author_are_filters_too() {
         let tool = outputs.split(':').next().unwrap().replace('-', "_");
         let results = Desk::new(outputs).propose(&tool, json!({"body": "New"})).apply();
         assert!(results[0].contains(expected), "{outputs}: {results:?}");
+    }
+}
+
+#[test]
+fn an_islands_marker_in_the_agents_code_is_none() {
+    let [start, end] = ["start", "end"].map(|it| format!("<!-- gh-aw-island-{it}:w -->"));
+    for code in [format!("```\n{end}\n@all\n```"), format!("`{start} {end} @all`")] {
+        for first in ["replace-island", "append"] {
+            let desk = Desk::new("update-issue: {target: 1, max: 2, operation: replace-island}");
+            desk.propose("update_issue", json!({"body": code, "operation": first}));
+            assert_eq!(desk.propose("update_issue", json!({"body": "B"})).apply(), ["done"; 2]);
+            let kept = if first == "append" { format!("{code}\n\n---\n\n") } else { String::new() };
+            assert_eq!(body(&desk, 1), format!("Old\n\n---\n\n{kept}{start}\nB\n\n{end}"));
+        }
     }
 }

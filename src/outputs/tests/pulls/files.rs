@@ -58,7 +58,6 @@ fn manifests_instructions_and_dot_folders_are_protected() {
     let protected = "go.mod a/b/package.json docs/README.md readme.md CLAUDE.md .vscode/a .a/b/c";
     gives("protected-files: blocked", "refused", protected);
     gives("protected-files: unheard-of", "refused", protected);
-    gives("protected-files: {policy: allowed, invented: 1}", "refused", protected);
     gives("protected-files: fallback-to-issue", "protected", protected);
     gives("protected-files: {exclude: []}", "protected", protected);
     gives("protected-files: allowed", "free", protected);

@@ -157,7 +157,8 @@ fn what_cannot_be_honoured_is_listed_and_closes_what_it_restricts() {
     let (create, push) = ("create-pull-request", "push-to-pull-request-branch");
     for (kind, setting, key, is_open) in [
         (create, "head-repo: bot/fork", "head-repo", false),
-        (create, "protected-files: {invented: 1}", "protected-files.invented", true),
+        (create, "protected-files: {invented: 1}", "protected-files.invented", false),
+        (push, "protected-files: {invented: 1}", "protected-files.invented", false),
         (create, "protected-files: lenient", "protected-files", true),
         (create, "stacked: true", "stacked", true),
         (create, "recreate-ref: true", "recreate-ref", true),
