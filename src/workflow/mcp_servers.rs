@@ -5,7 +5,7 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use jiff::SignedDuration;
 
-use super::primary::words;
+use super::scalars::words;
 use super::yaml::{Map, Node, Result};
 use super::{Key, Section, Settings, Unserved};
 

@@ -2,7 +2,7 @@
 //!
 //! They belong to gh-aw, so what Pinhole does not offer is no error. It opens nothing, and is listed.
 
-use super::yaml::{Map, Node, Result};
+use super::yaml::{Map, Result};
 use super::{GithubAccess, McpServer, Network, Settings, Unserved, github, mcp_servers};
 
 #[derive(Default)]
@@ -34,9 +34,4 @@ impl Primary {
         );
         grants
     }
-}
-
-/// A list, or one item by itself.
-pub(super) fn words(node: &Node) -> Result<Vec<String>> {
-    node.items().iter().map(Node::word).collect()
 }

@@ -9,6 +9,7 @@ use super::yaml::{Node, Result};
 
 const MAX_LINE_CHARS: usize = 500;
 
+/// For Pinhole's own keys, which take no expressions. [`Node::boolean`] also accepts text.
 pub fn boolean(node: &Node) -> Result<bool> {
     node.scalar().and_then(Value::as_bool).ok_or_else(|| node.error("expected true or false"))
 }
@@ -31,6 +32,26 @@ pub fn parsed<T: FromStr<Err: Display>>(node: &Node) -> Result<T> {
 
 pub fn parsed_list<T: FromStr<Err: Display>>(node: &Node) -> Result<Vec<T>> {
     node.list()?.iter().map(parsed).collect()
+}
+
+/// A list, or one item by itself.
+pub fn words(node: &Node) -> Result<Vec<String>> {
+    node.items().iter().map(Node::word).collect()
+}
+
+/// The items of a list, which may also be written as text.
+pub fn names(node: &Node) -> Result<Vec<String>> {
+    Ok(words(node)?.iter().flat_map(|text| names_in(text)).collect())
+}
+
+/// An expression gives a list as JSON, or with commas or line breaks between its items.
+pub fn names_in(text: &str) -> Vec<String> {
+    serde_json::from_str(text).unwrap_or_else(|_| split_list(text).map(str::to_owned).collect())
+}
+
+/// The items between commas or line breaks.
+pub fn split_list(text: &str) -> impl Iterator<Item = &str> {
+    text.split([',', '\n']).map(str::trim).filter(|item| !item.is_empty())
 }
 
 /// The same value as JSON.

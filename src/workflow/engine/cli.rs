@@ -8,7 +8,7 @@ use super::keys::{ENGINE, ENGINE_MCP, HARNESS};
 use super::tools::Tools;
 use crate::values::Engine;
 use crate::workflow::keys::Treatment;
-use crate::workflow::primary::words;
+use crate::workflow::scalars::words;
 use crate::workflow::yaml::{Map, Node, Result};
 use crate::workflow::{Settings, Unserved};
 

@@ -6,7 +6,7 @@ use std::path::Path;
 use super::keys::{SANDBOX, SANDBOX_AGENT, SANDBOX_MCP};
 use crate::values::Limits;
 use crate::workflow::Unserved;
-use crate::workflow::primary::words;
+use crate::workflow::scalars::words;
 use crate::workflow::yaml::{Map, Node, Result};
 
 /// gh-aw reads each of these as its own sandbox.

@@ -3,7 +3,7 @@
 use indexmap::IndexSet;
 
 use crate::values::Engine;
-use crate::workflow::primary::words;
+use crate::workflow::scalars::words;
 use crate::workflow::yaml::{Map, Node, Result};
 use crate::workflow::{Section, Unserved};
 

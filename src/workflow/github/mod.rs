@@ -12,7 +12,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::primary::words;
+use super::scalars::names;
 use super::yaml::{Map, Node, Result};
 use super::{GithubReads, Section, Settings, Unserved};
 use crate::values::{RepoName, RepoPattern};
@@ -113,19 +113,6 @@ pub(super) fn read(
 
 fn github_node(root: Map<'_>) -> Result<Option<&Node>> {
     Ok(root.read("tools", Node::map)?.and_then(|tools| tools.get("github")))
-}
-
-/// The items of a list, which may also be written as text.
-fn names(node: &Node) -> Result<Vec<String>> {
-    Ok(words(node)?.iter().flat_map(|text| names_in(text)).collect())
-}
-
-/// An expression gives a list as JSON, or with commas or line breaks between its items.
-fn names_in(text: &str) -> Vec<String> {
-    serde_json::from_str(text).unwrap_or_else(|_| {
-        let names = text.split([',', '\n']).map(str::trim).filter(|name| !name.is_empty());
-        names.map(str::to_owned).collect()
-    })
 }
 
 /// Lists the values that ask for more than tools that read.

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::{PATH, keys, names};
+use super::{PATH, keys};
 use crate::toolsets::{self, Tool};
 use crate::workflow::Unserved;
+use crate::workflow::scalars::names;
 use crate::workflow::yaml::{Map, Node, Result};
 
 /// What `default` and `action-friendly` stand for.

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{names, names_in};
+use crate::workflow::scalars::{names, names_in};
 use crate::workflow::yaml::{Map, Node, Result};
 use crate::workflow::{Integrity, Settings};
 

@@ -8,6 +8,7 @@ use std::collections::HashSet;
 use serde_json::{Value, json};
 
 use crate::workflow::scalars::json;
+use crate::workflow::scalars::split_list;
 use crate::workflow::yaml::{Node, Result};
 
 /// These say something about the imported file itself.
@@ -148,8 +149,7 @@ fn listed(node: &Node) -> Vec<Node> {
     if let Ok(list @ Value::Array(_)) = serde_json::from_str(text) {
         return node.with_value(&list).items().to_vec();
     }
-    let items = text.split([',', '\n']).map(str::trim).filter(|item| !item.is_empty());
-    items.map(|item| node.with_value(&item.into())).collect()
+    split_list(text).map(|item| node.with_value(&item.into())).collect()
 }
 
 /// An import's `permissions` grant nothing. They say what the workflow has to grant.

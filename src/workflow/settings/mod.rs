@@ -1,12 +1,10 @@
 //! The keys of gh-aw's that say what the primary agent may do. They are read apart from `enclaves`,
 //! so that a mistake in them stops no call.
-//!
-//! Reading takes four steps: gather the imports, evaluate the expressions in each file, merge the
-//! files, and take out what a key at the top closes. `apply` takes the same steps from a [`Record`].
 
 pub(super) mod ecosystems;
 mod files;
 mod imports;
+mod load;
 mod markdown;
 mod merge;
 mod parameters;
@@ -17,20 +15,17 @@ mod tests;
 mod top_level;
 mod values;
 
-use std::collections::{BTreeMap, HashSet};
-use std::path::{Path, PathBuf};
+use std::collections::HashSet;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow};
 
 pub use self::record::{Record, Sources};
 
-use self::files::Files;
-use self::imports::{Document, Imports};
-use self::prompt::Prompt;
-use self::values::Values;
 use super::expression::{self, Contexts, Unknown, to_text};
+use super::scalars::words;
 use super::yaml::{self, Map, Node};
-use super::{Primary, Section, Unserved, Workflow};
+use super::{Primary, Section, Unserved};
 use crate::values::RepoName;
 
 pub static SECTIONS: [&Section; 4] =
@@ -65,116 +60,7 @@ pub struct Settings {
     pub imported: Vec<PathBuf>,
 }
 
-/// Where the imports and the values of expressions come from.
-enum Origin<'a> {
-    Live { path: &'a Path, sources: &'a dyn Sources, has_defaults: bool },
-    Recorded(Record),
-}
-
 impl Settings {
-    /// `path` is the workflow's file. With `has_defaults`, the prompt is made too.
-    pub fn load(
-        workflow: &Workflow,
-        path: &Path,
-        sources: &dyn Sources,
-        has_defaults: bool,
-    ) -> Result<Self> {
-        Self::new(workflow, Origin::Live { path, sources, has_defaults }, environment())
-    }
-
-    /// The settings as they were when a run began.
-    pub fn recorded(workflow: &Workflow, record: Record) -> Result<Self> {
-        Self::new(workflow, Origin::Recorded(record), environment())
-    }
-
-    /// Settings that stand alone, for the repository `acme/app`.
-    #[cfg(test)]
-    pub fn example(text: &str, has_defaults: bool) -> Result<Self> {
-        let prompt = has_defaults.then(|| "Do the task.".into());
-        let ecosystems =
-            [("defaults".into(), Vec::new())].into_iter().filter(|_| has_defaults).collect();
-        let record = Record { file: "w.md".into(), prompt, ecosystems, ..Record::default() };
-        let settings = Self::recorded(&Workflow::parse("w.md", text)?, record)?;
-        Ok(Self { repository: "acme/app".parse().ok(), ..settings })
-    }
-
-    fn new(
-        workflow: &Workflow,
-        origin: Origin,
-        variables: BTreeMap<String, String>,
-    ) -> Result<Self> {
-        let (mut record, mut files, sources, has_defaults) = match origin {
-            Origin::Live { path, sources, has_defaults } => {
-                let files = Files::beside(path, sources)?;
-                let (file, included) = (files.own.path.clone(), markdown::includes(&workflow.body));
-                (Record { file, included, ..Record::default() }, files, Some(sources), has_defaults)
-            }
-            Origin::Recorded(record) => {
-                let files = Files::recorded(record.file.clone(), record.imports.clone());
-                let has_defaults = record.prompt.is_some();
-                (record, files, None, has_defaults)
-            }
-        };
-        let (file, mut unserved) = (workflow.name.clone(), Unserved::default());
-        let located = |error: yaml::Misread| error.in_file(&file);
-        let own = (yaml::parse(&workflow.text).map_err(located)?, workflow.body.clone());
-        let id = Path::new(&record.file).file_stem().unwrap_or_default().display().to_string();
-        let name = own.0.at_path("name").and_then(|name| name.word().ok()).unwrap_or(id.clone());
-
-        let Imports { documents, is_complete, .. } =
-            Imports::gather(&file, own, &record.included, &mut files, &mut unserved)?;
-        let mut contexts = Contexts::new(variables);
-        contexts.workflow = name.clone();
-        values::declare(&mut contexts, &documents).map_err(located)?;
-        let mut values =
-            Values { contexts: sources.and(Some(&contexts)), known: &mut record.values };
-        let roots =
-            Vec::from_iter(documents.iter().map(|document| values.evaluate(&document.root)));
-        let mut root = merge::merge(&roots, has_defaults).map_err(located)?;
-        let is_open = is_complete & has_own_enclaves(&documents, &mut unserved);
-        let is_open = top_level::sort(&mut root, is_open, &mut unserved).map_err(located)?;
-        top_level::pass_down_credentials(&mut root, has_defaults);
-
-        let (names, mut ecosystem_fault) = (ecosystems::named(&root), None);
-        if let Some(sources) = sources.filter(|_| !names.is_empty()) {
-            let read = |json: String| ecosystems::read(&json, &names);
-            let own = sources.own_ecosystems().and_then(|json| json.map(read).transpose());
-            let lists = own.context("--ecosystems")?.map(Ok);
-            match lists.unwrap_or_else(|| sources.published_ecosystems().and_then(read)) {
-                Ok(lists) => record.ecosystems = lists,
-                Err(fault) => {
-                    let fix = "name a copy of gh-aw's list of ecosystems with --ecosystems";
-                    ecosystem_fault =
-                        Some(format!("{fix}, since it cannot be fetched ({fault:#})"));
-                }
-            }
-        }
-        let mut prompt_fault = None;
-        if let Some(sources) = sources.filter(|_| has_defaults) {
-            match Prompt::render(&documents, &mut files, &contexts, sources) {
-                Err(fault) if fault.is::<Unknown>() => prompt_fault = Some(format!("{fault:#}")),
-                prompt => record.prompt = Some(prompt?),
-            }
-        }
-        record.imports = files.texts;
-        Ok(Self {
-            repository: contexts.variable("GITHUB_REPOSITORY").and_then(|repo| repo.parse().ok()),
-            text: workflow.text.clone(),
-            imported: files.paths,
-            file,
-            root,
-            contexts,
-            unserved,
-            ecosystem_fault,
-            prompt_fault,
-            name,
-            id,
-            has_defaults,
-            is_open,
-            record,
-        })
-    }
-
     /// Reads top-level keys. An error names the file and the place.
     pub fn read<T>(&self, read: impl FnOnce(Map) -> yaml::Result<T>) -> Result<T> {
         self.root.map().and_then(read).map_err(|error| error.in_file(&self.file))
@@ -217,8 +103,7 @@ impl Settings {
 
     /// Tells whether `excluded-env` keeps a variable from the engine. If it cannot be read, it keeps all.
     pub(super) fn exclusions(&self, unserved: &mut Unserved) -> impl Fn(&str) -> bool + use<> {
-        let items = self.root.at_path("excluded-env").map(Node::items).unwrap_or_default();
-        let texts = items.iter().map(Node::word).collect::<yaml::Result<Vec<_>>>();
+        let texts = self.root.at_path("excluded-env").map_or(Ok(Vec::new()), words);
         // An expression may give the list as one text.
         let names = texts.ok().map(|texts| {
             let names = texts.iter().flat_map(|text| text.split(|c| "[],\" \n".contains(c)));
@@ -262,26 +147,4 @@ impl Settings {
         };
         expression::fill(text, |source| expression::evaluate(source, &mut look_up)).err()
     }
-}
-
-fn environment() -> BTreeMap<String, String> {
-    let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
-        name.into_string().ok().zip(value.into_string().ok())
-    };
-    std::env::vars_os().filter_map(text).collect()
-}
-
-/// Calls are charged under the workflow's own file alone. A sensitivity in an import would not
-/// hold, and the agent might then read that repository some other way.
-fn has_own_enclaves(documents: &[Document], unserved: &mut Unserved) -> bool {
-    let mut is_alone = true;
-    for key in ["enclaves", "questions", "service"] {
-        for document in documents[1..].iter().filter(|it| it.root.at_path(key).is_some()) {
-            let why =
-                format!("it is read only in the workflow itself, and {} has it", document.place);
-            unserved.close(&format!("imports.{key}"), &why);
-            is_alone = false;
-        }
-    }
-    is_alone
 }

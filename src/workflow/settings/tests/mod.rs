@@ -5,11 +5,14 @@ mod prompts;
 mod servers;
 mod values;
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use super::load::Origin;
 use super::*;
-use crate::workflow::scalars;
+use crate::workflow::{Workflow, scalars};
 
 const COMMIT: &str = "0123456789abcdef0123456789abcdef01234567";
 const HOSTILE: &str =
