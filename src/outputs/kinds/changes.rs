@@ -4,11 +4,10 @@
 use anyhow::{Context, Result, bail, ensure};
 
 use super::Start;
-use crate::github::{Comparison, Error};
 use crate::outputs::patch::{FileRules, Patch, PatchLimits, Policy, Remote, Touched, Workspace};
 use crate::outputs::reading::{Reading, flag};
 use crate::outputs::rules::Rules;
-use crate::outputs::writer::{Applied, Writer};
+use crate::outputs::writer::Applied;
 use crate::store::TempFolder;
 use crate::workflow::{Key, yaml};
 
@@ -190,13 +189,5 @@ impl Checked {
             "the patch changes a protected file that its text does not show"
         );
         Ok(Some(tree))
-    }
-}
-
-/// Whether `commit` is in the history of `branch`.
-pub fn holds(writer: &mut Writer, branch: &str, commit: &str) -> Result<bool> {
-    match writer.send::<Comparison>(&Comparison::request(&writer.repo, branch, commit)) {
-        Err(error) if error.downcast_ref().is_some_and(Error::is_not_found) => Ok(false),
-        comparison => Ok(comparison?.is_on_branch()),
     }
 }

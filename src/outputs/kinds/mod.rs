@@ -4,10 +4,12 @@
 //! it. To add one, write that file and put it in [`ALL`].
 
 mod assignees;
+mod branch;
 mod changes;
 mod close;
 mod comment;
 mod discussion;
+mod fallback;
 mod hide;
 mod issue;
 mod issue_type;

@@ -41,12 +41,14 @@ impl FileRules {
         let path = format!("{path}.protected-files");
         let protection =
             own.read("protected-files", |node| Protection::read(&path, node, default, unserved))?;
+        // For a workflow outside `.github`, these paths start at its own folder, not at the top.
         let recorded = settings.record.imports.keys().chain([&settings.record.file]);
+        let recorded = recorded.filter(|_| settings.record.file.starts_with(GITHUB));
         Ok(Self {
             allowed: globs("allowed-files", Glob::new)?,
             excluded: globs("excluded-files", Glob::pathspec)?,
             protection: protection.or(settings.has_defaults.then(|| Protection::new(default))),
-            recorded: recorded.filter(|path| !path.is_empty()).cloned().collect(),
+            recorded: recorded.cloned().collect(),
         })
     }
 
@@ -92,7 +94,9 @@ impl FileRules {
     /// is not enough: people write it to allow a manifest, and scripts for Actions live here too.
     fn opens(&self, path: &str) -> bool {
         let names = |glob: &Glob| glob.text.starts_with(GITHUB) && glob.matches(path);
-        let is_action = ["/action.yml", "/action.yaml"].iter().any(|name| path.ends_with(name));
+        let name = path.rsplit('/').next().unwrap_or(path);
+        let is_action =
+            ["action.yml", "action.yaml"].iter().any(|it| it.eq_ignore_ascii_case(name));
         let is_named = |it: &Protection| it.names(GITHUB, path) || self.allowed.iter().any(names);
         path.starts_with(GITHUB) && !is_action && self.protection.as_ref().is_some_and(is_named)
     }
@@ -119,7 +123,8 @@ impl FileRules {
             )
         }));
         let is_named = self.allowed.iter().any(|glob| glob.text.starts_with(GITHUB));
-        let closed = if is_named { ".github/workflows/, .github/actions/" } else { GITHUB };
+        let is_open = self.protection.as_ref().is_some_and(|it| is_named || it.mentions(GITHUB));
+        let closed = if is_open { ".github/workflows/, .github/actions/" } else { GITHUB };
         format!("{text}Changes to {closed} or the workflow are refused")
     }
 }

@@ -20,9 +20,9 @@ impl Glob {
 
     /// A pathspec, which is how gh-aw hands `excluded-files` to git: `*` and `?` match a slash too,
     /// `[…]` is a set, and a folder stands for all that is in it. gh-aw's manual adds that `**/`
-    /// may stand for no folder at all.
+    /// may stand for no folder at all. A slash at the start, which git refuses, stands for the top.
     pub fn pathspec(text: &str) -> Result<Self, regex::Error> {
-        let whole = text.trim_start_matches("./");
+        let whole = text.trim_start_matches("./").trim_start_matches('/');
         let (mut regex, mut rest) = (String::new(), whole);
         while let Some(first) = rest.chars().next() {
             let (part, length) = match first {

@@ -98,6 +98,11 @@ impl Protection {
             || self.paths.iter().any(|glob| glob.text.starts_with(folder) && glob.matches(path))
     }
 
+    /// Whether `exclude` has any entry that starts with `folder`.
+    pub fn mentions(&self, folder: &str) -> bool {
+        self.excludes(folder) || self.paths.iter().any(|glob| glob.text.starts_with(folder))
+    }
+
     fn excludes(&self, name: &str) -> bool {
         name == CHANGESETS || self.names.iter().any(|it| it == name)
     }

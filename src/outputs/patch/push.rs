@@ -44,6 +44,14 @@ impl Remote {
         self.scratch.line(&["rev-parse", &format!("{commit}^{{tree}}")])
     }
 
+    /// What `tree` changes in `parent`, for a person to read. `None` if that takes over `most` bytes.
+    pub fn diff(&self, parent: &str, tree: &str, most: usize) -> Result<Option<String>> {
+        let mut diff = self.scratch.command();
+        diff.args(["diff-tree", "--patch", "--find-renames", parent, tree]);
+        let diff = git::stream(&mut diff, most, |_| Ok(()))?;
+        Ok((diff.len() <= most).then(|| String::from_utf8_lossy(&diff).into()))
+    }
+
     fn tree(&self, parent: &str, diff: &[u8], how: &str) -> Result<String> {
         self.scratch.run(&["read-tree", parent], b"")?;
         if !diff.is_empty() {

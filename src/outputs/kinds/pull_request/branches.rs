@@ -28,7 +28,7 @@ impl Branches {
         let globs = |node: &Node| {
             // For branches, gh-aw lets a lone star stand for names with a slash too.
             let glob = |text: &String| Glob::new(if text == "*" { "**" } else { text });
-            let globs = words(node)?.iter().map(glob).collect::<Result<Vec<_>, _>>();
+            let globs = texts(node)?.iter().map(glob).collect::<Result<Vec<_>, _>>();
             globs.map_err(|_| node.error("a pattern here is too long"))
         };
         let mut allowed_bases = own.read("allowed-base-branches", globs)?.unwrap_or_default();
@@ -119,13 +119,6 @@ impl Branches {
             _ => Ok(self.base.clone()),
         }
     }
-}
-
-/// A list of names, which an expression may have left as one text with commas.
-pub fn words(node: &Node) -> yaml::Result<Vec<String>> {
-    let texts = texts(node)?;
-    let words = texts.iter().flat_map(|text| text.split(',')).map(str::trim);
-    Ok(words.filter(|word| !word.is_empty()).map(str::to_owned).collect())
 }
 
 fn matches(globs: &[Glob], branch: &str) -> bool {

@@ -8,9 +8,8 @@ use anyhow::{Context, Result};
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
-use super::branches::words;
 use crate::github::Error;
-use crate::outputs::reading::{Reading, flag};
+use crate::outputs::reading::{Reading, flag, texts};
 use crate::outputs::writer::{Item, Posted, Writer};
 use crate::workflow::yaml::{self, Node};
 
@@ -32,7 +31,7 @@ pub struct Finish {
 impl Finish {
     pub fn read(reading: &mut Reading) -> yaml::Result<Self> {
         let own = reading.own;
-        let names = |key| own.read(key, words).map(Option::unwrap_or_default);
+        let names = |key| own.read(key, texts).map(Option::unwrap_or_default);
         let mut assignees = names("assignees")?;
         for name in assignees.extract_if(.., |name| name.eq_ignore_ascii_case(COPILOT[0])) {
             reading.close(&format!("assignees.{name}"), "no work is handed to another agent");

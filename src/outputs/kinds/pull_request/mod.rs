@@ -12,7 +12,7 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use self::branches::{Branches, words};
+use self::branches::Branches;
 use self::finish::Finish;
 use self::open::PullRequest;
 use super::changes::{Changes, IfEmpty};
@@ -21,7 +21,7 @@ use crate::outputs::heading::{AllowedLabels, Heading, Text};
 use crate::outputs::older::Series;
 use crate::outputs::patch::{PROTECTED_FILES, Patch, Policy};
 use crate::outputs::proposal::{Content, read_arguments};
-use crate::outputs::reading::{Reading, flag};
+use crate::outputs::reading::{Reading, flag, texts};
 use crate::outputs::rules::Rules;
 use crate::outputs::target::Sort;
 use crate::workflow::yaml;
@@ -97,7 +97,7 @@ fn read(reading: &mut Reading) -> yaml::Result<Option<Box<dyn Output>>> {
         is_draft: own.read("draft", flag)?.unwrap_or(true),
         closes_issue: own.read("auto-close-issue", flag)?.unwrap_or(has_defaults),
         falls_back: own.read("fallback-as-issue", flag)?.unwrap_or(has_defaults),
-        fallback_labels: own.read("fallback-labels", words)?.unwrap_or_default(),
+        fallback_labels: own.read("fallback-labels", texts)?.unwrap_or_default(),
     };
     Ok(Some(Box::new(Settings { changes, allowed_labels: AllowedLabels::read(reading)?, form })))
 }

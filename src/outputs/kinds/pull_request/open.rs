@@ -6,14 +6,15 @@ use serde_json::json;
 use url::Url;
 
 use super::Form;
-use crate::github::{Error, Repository, Request};
+use crate::github::{Error, Repository};
 use crate::outputs::heading::Text;
-use crate::outputs::kinds::changes::{Checked, holds};
-use crate::outputs::kinds::{Post, quoted};
+use crate::outputs::kinds::branch::Branch;
+use crate::outputs::kinds::changes::Checked;
+use crate::outputs::kinds::{Post, fallback, quoted};
 use crate::outputs::patch::{Policy, Remote};
 use crate::outputs::proposal::Stamp;
 use crate::outputs::rules::Rules;
-use crate::outputs::writer::{Applied, Item, Writer};
+use crate::outputs::writer::{Applied, Writer};
 
 pub(super) struct PullRequest {
     pub form: Form,
@@ -24,6 +25,16 @@ pub(super) struct PullRequest {
     pub base: Option<String>,
     pub changes: Checked,
     pub rules: Rules,
+}
+
+/// Where the changes fit on GitHub.
+struct Fit<'a> {
+    remote: Remote,
+    /// The branch that the pull request is against.
+    base: String,
+    /// The commit of that branch which the changes go on, and the tree that they give there.
+    parent: &'a str,
+    tree: String,
 }
 
 impl Post for PullRequest {
@@ -48,25 +59,25 @@ impl Post for PullRequest {
             return Ok(skipped);
         }
         // Once there is an issue, a pull request as well would be the same proposal twice.
-        if self.is_held_back() || self.form.falls_back {
-            let marker = stamp.mark("");
-            let is_ours = |item: &Item| item.pull_request.is_none() && item.is_ours(&marker);
-            if let Some(issue) = writer.github.find(&issues(writer, stamp)?, is_ours)? {
-                return Ok(Applied::AlreadyPosted(issue.html_url));
-            }
+        if (self.is_held_back() || self.form.falls_back)
+            && let Some(issue) = fallback::earlier(writer, stamp)?
+        {
+            return Ok(issue);
         }
-        let branch = self.form.branches.head(self.name.as_deref(), &stamp.id);
+        let text = self.resolved(writer)?;
         if self.is_held_back() {
-            let base = self.push(writer, &branch)?;
-            return self.open_issue(writer, stamp, [&base, &branch], &self.changes.warning());
+            return self.hold_back(writer, stamp, &text);
         }
 
-        let body = self.body(&self.resolved(writer)?)?;
+        let branch = self.form.branches.head(self.name.as_deref(), &stamp.id);
+        let body = self.body(&text)?;
         let (body, mut pushed) = (self.form.series.mark(stamp, &body), None);
         let head = format!("{}:{branch}", writer.repo.owner());
         let list = writer.get("pulls").query("state", "all").query("head", head);
         let posted = writer.post_once(&list, &body, |writer| {
-            let (base, draft) = (pushed.insert(self.push(writer, &branch)?), self.form.is_draft);
+            let Fit { remote, base, parent, tree } = self.fit(writer)?;
+            remote.create(parent, &tree, &branch, &self.title())?;
+            let (base, draft) = (pushed.insert(base), self.form.is_draft);
             let pull = json!({
                 "title": self.title(), "body": body, "head": branch, "base": base, "draft": draft,
             });
@@ -75,8 +86,12 @@ impl Post for PullRequest {
         let posted = match (posted, pushed) {
             (Err(error), Some(base)) if self.form.falls_back && is_refusal(&error) => {
                 tracing::warn!("opening an issue, since the pull request was refused: {error:#}");
-                let why = "GitHub did not let this be opened as a pull request.";
-                return self.open_issue(writer, stamp, [&base, &branch], why);
+                let page = comparison_page(writer, &base, &branch)?;
+                let body = self.rules.with_footer(&format!(
+                    "GitHub did not let this be opened as a pull request.\n\n\
+                     To see the changes and open their pull request: <{page}?expand=1>\n\n{text}"
+                ))?;
+                return self.open_issue(writer, stamp, &body);
             }
             (posted, _) => posted?,
         };
@@ -114,9 +129,9 @@ impl PullRequest {
         self.rules.with_footer(&(notices + text))
     }
 
-    /// Pushes one commit to `branch`, and returns the branch that the pull request is against. That
-    /// must hold the commit's parent, or it would carry commits that nothing here has checked.
-    fn push(&self, writer: &mut Writer, branch: &str) -> Result<String> {
+    /// The base must hold the new commit's parent, or the pull request would carry commits that
+    /// nothing here has checked.
+    fn fit(&self, writer: &mut Writer) -> Result<Fit<'_>> {
         let remote = Remote::new(&writer.github.client, &writer.repo)?;
         let mut obstacle = None;
         for (parent, base) in self.changes.patch.bases() {
@@ -124,15 +139,15 @@ impl PullRequest {
                 Some(base) => base.to_owned(),
                 None => writer.send::<Repository>(&writer.get(""))?.default_branch,
             };
-            if !holds(writer, &base, parent)? {
+            let branch = Branch::fetch(writer, &base)?;
+            if !branch.map_or(Ok(false), |branch| branch.holds(writer, parent))? {
                 obstacle.get_or_insert(format!(
                     "the run began at commit {parent}, which branch {base} of {} does not hold; \
                      push it there",
                     writer.repo
                 ));
             } else if let Some(tree) = self.changes.tree(&remote, parent)? {
-                remote.create(parent, &tree, branch, &self.title())?;
-                return Ok(base);
+                return Ok(Fit { remote, base, parent, tree });
             } else {
                 obstacle = Some(format!(
                     "the changes were made on a merge commit, and do not fit branch {base} alone; \
@@ -143,36 +158,33 @@ impl PullRequest {
         bail!(obstacle.unwrap_or_default())
     }
 
-    /// Opens an issue that says `why`, and leads to the page on which a person can open the pull
-    /// request.
-    fn open_issue(
-        &self,
-        writer: &mut Writer,
-        stamp: &Stamp,
-        [base, branch]: [&str; 2],
-        why: &str,
-    ) -> Result<Applied> {
+    /// Shows the changes in an issue. Nothing is pushed, since a push can start a build that obeys
+    /// the changed files.
+    fn hold_back(&self, writer: &mut Writer, stamp: &Stamp, text: &str) -> Result<Applied> {
+        let Fit { remote, parent, tree, .. } = self.fit(writer)?;
+        let warning = self.changes.warning();
+        let above = format!("{warning}\n\nThese changes to {parent} were not pushed.");
+        let body = fallback::with_diff(&remote, (parent, &tree), [&above, text], &self.rules)?;
+        self.open_issue(writer, stamp, &body)
+    }
+
+    fn open_issue(&self, writer: &mut Writer, stamp: &Stamp, body: &str) -> Result<Applied> {
         let Form { heading, fallback_labels, finish, .. } = &self.form;
-        let git_url = writer.github.client.git_url(&writer.repo);
-        let mut page: Url = git_url.strip_suffix(".git").unwrap_or(&git_url).parse()?;
-        if let Ok(mut path) = page.path_segments_mut() {
-            path.extend(format!("compare/{base}...{branch}").split('/'));
-        }
-        let link = format!("To see the changes and open their pull request: <{page}?expand=1>");
-        let body =
-            self.rules.with_footer(&format!("{why}\n\n{link}\n\n{}", self.resolved(writer)?))?;
-        let body = stamp.mark(&body);
         let labels = if fallback_labels.is_empty() { &heading.labels } else { fallback_labels };
-        let issue = json!({"title": self.title(), "body": body, "labels": labels});
-        let list = issues(writer, stamp)?;
-        let posted = writer.post_once(&list, &body, |writer| Ok(writer.post("issues", issue)))?;
+        let posted = fallback::open(writer, stamp, &self.title(), body, labels)?;
         finish.assign(writer, &posted.item);
         Ok(posted.into())
     }
 }
 
-fn issues(writer: &Writer, stamp: &Stamp) -> Result<Request> {
-    Ok(writer.get("issues").query("state", "all").query("since", stamp.earliest()?))
+/// The page on which a person can open the pull request.
+fn comparison_page(writer: &Writer, base: &str, branch: &str) -> Result<Url> {
+    let git_url = writer.github.client.git_url(&writer.repo);
+    let mut page: Url = git_url.strip_suffix(".git").unwrap_or(&git_url).parse()?;
+    if let Ok(mut path) = page.path_segments_mut() {
+        path.extend(format!("compare/{base}...{branch}").split('/'));
+    }
+    Ok(page)
 }
 
 /// Whether GitHub has said no, as it does where Actions may not open pull requests. After any other

@@ -1,7 +1,9 @@
 //! `push-to-pull-request-branch`: one more commit on the branch of a pull request.
 //!
-//! This file reads the settings and checks a proposal. `send` checks the pull request, and pushes.
+//! This file reads the settings and checks a proposal. `pull` checks the pull request, and
+//! `send` pushes.
 
+mod pull;
 mod send;
 
 use anyhow::Result;

@@ -51,6 +51,7 @@ fn excluded_files_are_those_that_git_would_exclude() {
         assert_eq!(ours, Vec::from_iter(by_git.lines()), "{pattern}");
     }
     assert!(Glob::pathspec("**/*.lock").unwrap().matches("a.lock"));
+    assert!(Glob::pathspec("/dist/**").unwrap().matches("dist/x"));
 }
 
 #[test]
@@ -75,7 +76,8 @@ fn manifests_instructions_and_dot_folders_are_protected() {
 #[test]
 fn github_opens_only_where_the_workflow_names_it_and_never_for_what_actions_runs() {
     let never = ".github .github/workflows .github/workflows/a.yml .github/Workflows/a \
-                 .github/actions/a/b .github/x/action.yml .github/aw .github/aw/shared.md .GitHub/a";
+                 .github/actions/a/b .github/x/action.yml .github/aw .github/aw/shared.md .GitHub/a \
+                 .github/x/Action.yml";
     for (settings, expected) in [
         ("protected-files: allowed", "refused"),
         ("protected-files: allowed, allowed-files: ['**']", "refused"),
@@ -89,6 +91,28 @@ fn github_opens_only_where_the_workflow_names_it_and_never_for_what_actions_runs
         gives(settings, expected, ".github/wiki/a.md");
         gives(settings, "refused", never);
     }
+}
+
+#[test]
+fn the_workflow_and_its_imports_never_change_but_their_namesakes_may() {
+    let site = Site::new();
+    let outputs = "create-pull-request: {max: 9}";
+    let beside = site.run_as(outputs, false, |settings| {
+        settings.record.file = "agent.md".into();
+        settings.imported.push(site.scene.work.join("ci/shared.md"));
+    });
+    let in_github = site.run_as(outputs, false, |settings| {
+        settings.record.file = ".github/workflows/w.md".into();
+        settings.record.imports.insert(".agents/shared.md".into(), String::new());
+    });
+    for (run, path) in [(&beside, "ci/shared.md"), (&in_github, ".agents/shared.md")] {
+        site.reset();
+        site.scene.write(path, "changed");
+        run.refuses(CREATE, json!({}), "or the workflow");
+    }
+    site.scene.write("agent.md", "another file");
+    beside.propose(CREATE, json!({})).unwrap();
+    assert!(in_github.refusal_of(&beside).contains("or the workflow"));
 }
 
 #[test]

@@ -64,12 +64,17 @@ impl Site {
     }
 
     fn run_with(&self, outputs: &str, has_defaults: bool) -> Run<'_> {
+        self.run_as(outputs, has_defaults, |_| ())
+    }
+
+    fn run_as(&self, outputs: &str, has_defaults: bool, edit: impl Fn(&mut Settings)) -> Run<'_> {
         let Scene { state, work, .. } = &self.scene;
-        let settings = Settings::example(&format!("safe-outputs: {{{outputs}}}"), has_defaults);
+        let text = format!("safe-outputs: {{{outputs}}}");
+        let mut settings = Settings::example(&text, has_defaults).unwrap();
+        edit(&mut settings);
         let id: RunId = format!("run-{}", getrandom::u64().unwrap()).parse().unwrap();
         let (file, secrets) = (work.join("ci/agent.md"), vec![SECRET.into()]);
-        let tools =
-            begin(state, &id, &settings.unwrap(), work, &file, secrets, Recorder::new(drop));
+        let tools = begin(state, &id, &settings, work, &file, secrets, Recorder::new(drop));
         Run { site: self, id, tools: tools.unwrap().unwrap() }
     }
 
@@ -132,6 +137,7 @@ impl Run<'_> {
         let word = |step: Step| match step.apply(&mut writers) {
             Ok(Applied::Posted(_) | Applied::Changed(_)) => "done".into(),
             Ok(Applied::Skipped(why)) => format!("skipped: {why}"),
+            Ok(Applied::Staged) => "staged".into(),
             Ok(_) => "already".into(),
             Err(error) => format!("failed: {error:#}"),
         };
@@ -150,6 +156,32 @@ impl Run<'_> {
             assert!(line.starts_with("GET") || line.ends_with("upload-pack") || asks, "{line}");
         }
     }
+}
+
+#[test]
+fn a_staged_patch_does_not_reach_github() {
+    let site = Site::new();
+    let run = site.run(
+        "create-pull-request: {staged: true}, push-to-pull-request-branch: {target: 1, staged: true}",
+    );
+    site.scene.write("a", "changed\n");
+    [CREATE, PUSH].iter().for_each(|tool| drop(run.propose(tool, json!({})).unwrap()));
+    assert_eq!(run.apply(), "staged, staged");
+    assert!(site.github.world().requests.is_empty());
+}
+
+#[test]
+fn no_issue_quotes_a_commit_that_github_lacks() {
+    let site = Site::new();
+    site.scene.write("go.mod", "module unpublished\n");
+    site.scene.commit();
+    let run = site.run(
+        "create-pull-request: {protected-files: fallback-to-issue},
+         push-to-pull-request-branch: {target: 1, protected-files: fallback-to-issue}",
+    );
+    site.scene.git("rm go.mod");
+    [CREATE, PUSH].iter().for_each(|tool| drop(run.propose(tool, json!({})).unwrap()));
+    assert_eq!((run.apply().matches("does not hold").count(), site.opened().len()), (2, 0));
 }
 
 #[test]

@@ -158,24 +158,56 @@ fn work_on_another_base_needs_the_workflows_leave() {
 }
 
 #[test]
+fn a_base_that_is_no_branch_brings_in_no_commit() {
+    let site = Site::new();
+    // This is all that a repository has of a pull request from a fork.
+    site.remote("update-ref refs/pull/1/head topic");
+    site.remote("branch -D topic");
+    let refs = site.remote("show-ref");
+    let run = site.run("create-pull-request: {allowed-base-branches: ['*'], max: 2}");
+    site.scene.git("checkout topic");
+    site.scene.write("new", "");
+    for base in ["pull/1/head", &site.remote("rev-parse pull/1/head")] {
+        run.propose(CREATE, json!({"base": base})).unwrap();
+    }
+    assert_eq!((run.apply().matches("does not hold").count(), site.remote("show-ref")), (2, refs));
+}
+
+#[test]
+fn its_body_has_the_workflows_footers() {
+    let site = Site::new();
+    for (settings, shown) in [("footer: true", true), ("footer: false", false)] {
+        assert_eq!(site.proposing(&format!("{settings}, body-footer: Ours"), "a").apply(), "done");
+        let body = text(site.opened().last().unwrap(), "body");
+        assert!(body.contains("Why\n\nOurs"), "{body}");
+        assert_eq!(body.contains("Written by an AI agent"), shown, "{body}");
+    }
+}
+
+#[test]
 fn a_protected_file_turns_it_into_an_issue() {
     let site = Site::new();
     let settings = "protected-files: fallback-to-issue, labels: [bot], fallback-labels: [review], \
                     assignees: [ann]";
     let run = site.changing(settings, "@all `x`/go.mod");
     assert!(run.propose(CREATE, json!({})).unwrap().contains("an issue is opened instead"));
-    assert_eq!(run.apply(), "done");
-    let (issue, branch) = (&site.opened()[0], site.remote("branch --list pinhole/*"));
+    let refs = site.remote("show-ref");
+    assert_eq!((run.apply(), site.remote("show-ref")), ("done".into(), refs));
+    let issue = &site.opened()[0];
     assert_eq!((&issue["pull_request"], &issue["labels"]), (&Value::Null, &json!(["review"])));
     assert_eq!(issue["assignees"], json!([{"login": "ann"}]));
-    for part in
-        ["`?all??x?/go.mod`", &format!("/acme/app/compare/main...{branch}?expand=1>\n\nWhy")]
-    {
+    for part in ["`?all??x?/go.mod`", "\n```diff\n", "\n+changed\n```\n\nWhy"] {
         assert!(text(issue, "body").contains(part), "{issue}");
     }
     run.is_settled();
     assert_eq!(site.proposing(settings, "a").apply(), "done");
     assert!(site.opened()[1]["pull_request"].is_object());
+
+    let run = site.changing(settings, "a");
+    site.scene.write("go.mod", "long\n".repeat(10_000));
+    run.propose(CREATE, json!({})).unwrap();
+    assert_eq!(run.apply(), "done");
+    assert!(text(&site.opened()[2], "body").contains("too large to show"));
 }
 
 #[test]
@@ -205,6 +237,7 @@ fn an_issue_takes_the_place_of_a_pull_request_only_if_github_refuses_that() {
     assert_eq!(run.apply(), "done");
     let issue = &site.opened()[0];
     assert_eq!((&issue["pull_request"], &issue["labels"]), (&Value::Null, &json!(["bot"])));
+    assert!(text(issue, "body").contains("/acme/app/compare/main...pinhole/"), "{issue}");
     run.is_settled();
 }
 

@@ -56,6 +56,17 @@ fn one_commit_is_added_to_a_fetched_branch_even_if_the_answer_is_lost() {
 }
 
 #[test]
+fn a_commit_that_a_person_has_removed_is_not_pushed_again() {
+    let site = Site::new();
+    let run = site.on_topic("");
+    assert_eq!(run.edit("1", "Mine").apply(), "done");
+    site.remote("update-ref refs/heads/topic topic~");
+    site.repo(|repo| repo.happen(1, "head_ref_force_pushed", json!({})));
+    assert!(run.apply().contains("skipped: branch topic has been force-pushed"));
+    assert_eq!(site.subjects(), "More");
+}
+
+#[test]
 fn proposals_for_one_branch_become_one_commit() {
     let site = Site::new();
     let run = site.on_topic("max: 2");
