@@ -9,7 +9,7 @@ use super::conclusion::Conclusion;
 use super::detection::{Choice, Detector};
 use super::kinds::{self, Kind, Output};
 use super::messages::Footer;
-use super::reading::{Reading, flag, sort_inner, texts};
+use super::reading::{Reading, sort_inner, texts};
 use super::repos::Repos;
 use super::style::Style;
 use super::{defaults, keys, mentions, messages};
@@ -76,7 +76,7 @@ impl Allowed {
             let node = all.get(kind.key).cloned().or_else(default);
             if let Some(node) = node.filter(|it| !it.is_false() && it.unevaluated().is_none()) {
                 // `true` stands for the kind's defaults.
-                let node = if flag(&node).is_ok() { node.with_value(&json!({})) } else { node };
+                let node = if node.boolean().is_ok() { node.with_value(&json!({})) } else { node };
                 open.extend(Open::read(kind, &node, all, settings, unserved)?);
             }
         }
@@ -120,7 +120,7 @@ impl Open {
             [all, own].map(|map| map.get("staged").filter(|it| it.unevaluated().is_none()));
         let mut is_staged = false;
         for node in staged.into_iter().flatten() {
-            is_staged |= flag(node)?;
+            is_staged |= node.boolean()?;
         }
         let (repos, footer) = (Repos::read(own)?, Footer::read(Some(own), all, settings)?);
         if repos.has_wildcard() && is_bounded_by_app(own, all) {

@@ -5,9 +5,10 @@ use serde_json::json;
 
 use super::marks::Marks;
 use super::proposal::Stamp;
-use super::reading::{Reading, flag, texts};
+use super::reading::{Reading, texts};
 use super::writer::{Item, Writer};
-use crate::workflow::{Key, Section, yaml};
+use crate::workflow::yaml::{self, Node};
+use crate::workflow::{Key, Section};
 
 pub static SECTION: Section = Section {
     path: "safe-outputs.add-comment.hide-older-comments",
@@ -32,11 +33,11 @@ pub struct Hiding {
 impl Hiding {
     pub fn read(reading: &Reading) -> yaml::Result<Option<Self>> {
         let Some(node) = reading.own.get("hide-older-comments") else { return Ok(None) };
-        let (is_on, others) = match flag(node) {
+        let (is_on, others) = match node.boolean() {
             Ok(is_on) => (is_on, None),
             Err(_) => {
                 let map = node.map()?;
-                (map.read("enabled", flag)?.unwrap_or(true), map.read("match", texts)?)
+                (map.read("enabled", Node::boolean)?.unwrap_or(true), map.read("match", texts)?)
             }
         };
         let reasons = reading.own.read("allowed-reasons", texts)?;

@@ -6,11 +6,11 @@ use std::sync::Mutex;
 use anyhow::Result;
 use serde_json::Value;
 
-use super::reading::{count, flag, texts};
+use super::reading::{count, texts};
 use super::writer::{Place, Writer, Writers};
 use crate::github::Request;
 use crate::values::RepoName;
-use crate::workflow::yaml::{self, Map};
+use crate::workflow::yaml::{self, Map, Node};
 use crate::workflow::{Key, Section, Settings};
 
 pub static SECTION: Section = Section {
@@ -64,11 +64,11 @@ impl Mentions {
         let Some(node) = all.get("mentions").filter(|it| it.unevaluated().is_none()) else {
             return Ok(if settings.has_defaults { usual } else { Self::default() });
         };
-        if let Ok(is_anyone) = flag(node) {
+        if let Ok(is_anyone) = node.boolean() {
             return Ok(if is_anyone { Self { is_anyone, ..usual } } else { Self::default() });
         }
         let map = node.map()?;
-        let is_on = |key| Ok(map.read(key, flag)?.unwrap_or(true));
+        let is_on = |key| Ok(map.read(key, Node::boolean)?.unwrap_or(true));
         let list = |key| Ok(map.read(key, texts)?.unwrap_or_default());
         let mentions = Self {
             allowed: list("allowed")?,

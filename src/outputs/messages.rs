@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde_json::Value;
 use url::form_urlencoded;
 
-use super::reading::{flag, text};
+use super::reading::text;
 use crate::github::Server;
 use crate::workflow::yaml::{self, Map, Node};
 use crate::workflow::{Key, Section, Settings};
@@ -141,7 +141,7 @@ impl Footer {
 
 impl Shown {
     fn read(node: &Node) -> yaml::Result<Self> {
-        match flag(node) {
+        match node.boolean() {
             Ok(is_shown) => Ok(if is_shown { Self::Always } else { Self::Never }),
             Err(_) => node.choice(&[
                 ("always", Self::Always),

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::kinds::Post;
 use super::marks::Marks;
 use super::proposal::Stamp;
-use super::reading::{Reading, flag, text};
+use super::reading::{Reading, text};
 use super::target::Sort;
 use super::writer::{Applied, Item, Writer};
 use crate::workflow::Key;
@@ -44,7 +44,7 @@ impl Series {
             Sort::PullRequest => "close-older-pull-requests",
             Sort::Issue | Sort::Either => "close-older-issues",
         };
-        let closes_older = own.read(key, flag)?.unwrap_or(false);
+        let closes_older = own.read(key, Node::boolean)?.unwrap_or(false);
         let marks = Marks {
             key: own.read("close-older-key", text)?.unwrap_or_default(),
             hours: own.read("expires", hours)?.flatten(),

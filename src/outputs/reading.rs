@@ -40,11 +40,6 @@ pub fn sort_inner(path: &str, outer: Map, sections: &[&Section], unserved: &mut 
     is_open
 }
 
-/// A Boolean, which an expression may have left as text.
-pub fn flag(node: &Node) -> yaml::Result<bool> {
-    node.boolean()
-}
-
 /// A whole number, which may be 0.
 pub fn count(node: &Node) -> yaml::Result<usize> {
     let is_zero = node.scalar().is_some_and(|value| *value == 0 || value == "0");

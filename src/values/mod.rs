@@ -16,7 +16,7 @@ pub use cap::{Cap, duration};
 pub use contents::Contents;
 pub use engine::{Engine, Profile};
 pub use limits::{Limits, whole_number};
-pub use pattern::RepoPattern;
+pub use pattern::{RepoPattern, fits_stars};
 pub use repo::RepoName;
 pub use run::RunId;
 pub use runtime::Runtime;

@@ -21,14 +21,19 @@ impl RepoPattern {
     }
 
     pub fn matches(&self, repo: &RepoName) -> bool {
-        let mut parts = self.0.split('*');
-        let Some(rest) = repo.as_str().strip_prefix(parts.next().unwrap_or_default()) else {
-            return false;
-        };
-        let Some(last) = parts.next_back() else { return rest.is_empty() };
-        let rest = parts.try_fold(rest, |rest, part| Some(rest.split_once(part)?.1));
-        rest.is_some_and(|rest| rest.ends_with(last))
+        fits_stars(&self.0, repo.as_str())
     }
+}
+
+/// Whether all of `text` matches `pattern`, in which `*` stands for any text and nothing else is special.
+pub fn fits_stars(pattern: &str, text: &str) -> bool {
+    let mut parts = pattern.split('*');
+    let Some(rest) = text.strip_prefix(parts.next().unwrap_or_default()) else {
+        return false;
+    };
+    let Some(last) = parts.next_back() else { return rest.is_empty() };
+    let rest = parts.try_fold(rest, |rest, part| Some(rest.split_once(part)?.1));
+    rest.is_some_and(|rest| rest.ends_with(last))
 }
 
 impl FromStr for RepoPattern {

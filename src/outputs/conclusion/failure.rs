@@ -6,7 +6,7 @@ use super::{Ending, Notice, TIMED_OUT};
 use crate::outputs::kinds::{Post, quoted};
 use crate::outputs::marks::Marks;
 use crate::outputs::proposal::Stamp;
-use crate::outputs::reading::{flag, texts};
+use crate::outputs::reading::texts;
 use crate::outputs::rules::Rules;
 use crate::outputs::tracking::Tracking;
 use crate::outputs::writer::{Applied, Writer};
@@ -34,7 +34,7 @@ impl FailureIssue {
     pub fn read(all: Map, settings: &Settings) -> yaml::Result<Option<Self>> {
         let (is_on, categories) = match all.get("report-failure-as-issue") {
             Some(node) if node.list().is_ok() => (true, texts(node)?),
-            Some(node) => (flag(node)?, Vec::new()),
+            Some(node) => (node.boolean()?, Vec::new()),
             None => (settings.has_defaults, Vec::new()),
         };
         let repo = all.read("failure-issue-repo", |node| read_repo(node, settings))?.flatten();

@@ -7,11 +7,10 @@ use self::failure::FailureIssue;
 use self::status::StatusComment;
 use super::kinds::{Post, Report};
 use super::messages::Footer;
-use super::reading::flag;
 use super::rules::Rules;
 use crate::values::RepoName;
 use crate::workflow::Settings;
-use crate::workflow::yaml::{self, Map};
+use crate::workflow::yaml::{self, Map, Node};
 
 /// The exit status of an agent that ran out of time.
 const TIMED_OUT: u8 = 124;
@@ -46,7 +45,7 @@ pub struct Notice {
 
 impl Conclusion {
     pub fn read(root: Map, all: Map, settings: &Settings) -> yaml::Result<Self> {
-        let is_on = |key| Ok(all.read(key, flag)?.unwrap_or(false));
+        let is_on = |key| Ok(all.read(key, Node::boolean)?.unwrap_or(false));
         Ok(Self {
             status_comment: StatusComment::read(root, all, settings)?,
             failure_issue: FailureIssue::read(all, settings)?,

@@ -11,7 +11,6 @@ use crate::outputs::journal::Journal;
 use crate::outputs::kinds::{Post, quoted};
 use crate::outputs::marks::Marks;
 use crate::outputs::proposal::Stamp;
-use crate::outputs::reading::flag;
 use crate::outputs::rules::Rules;
 use crate::outputs::writer::{Applied, Item, Writer};
 use crate::workflow::Settings;
@@ -55,7 +54,7 @@ impl StatusComment {
         let places = asked.and_then(|node| node.map().ok());
         // Whatever is not plainly true, such as an expression without a value, posts nothing.
         let is_on = |map: Option<Map>, key, default| {
-            map.and_then(|map| map.get(key)).map_or(default, |node| flag(node).unwrap_or(false))
+            map.and_then(|map| map.get(key)).map_or(default, |node| node.boolean().unwrap_or(false))
         };
         let messages = all.get("messages").and_then(|node| node.map().ok());
         let is_asked = places.is_some()

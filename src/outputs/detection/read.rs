@@ -6,7 +6,7 @@ use jiff::SignedDuration;
 
 use super::Detector;
 use super::keys::{DETECTION, ENGINE};
-use crate::outputs::reading::{flag, sort_inner, text};
+use crate::outputs::reading::{sort_inner, text};
 use crate::values::Engine;
 use crate::workflow::engine::Cli;
 use crate::workflow::yaml::{Map, Node, Result};
@@ -32,7 +32,7 @@ impl Choice {
             Some(node) if node.unevaluated().is_some() => return Ok(Self::Closed),
             Some(node) => match node.map() {
                 Ok(own) => Some(own),
-                Err(_) if flag(node)? => None,
+                Err(_) if node.boolean()? => None,
                 Err(_) => return Ok(Self::Off),
             },
         };
@@ -43,11 +43,11 @@ impl Choice {
         if !is_open {
             return Ok(Self::Closed);
         }
-        let is_enabled = get("enabled").map_or(Ok(true), flag)?;
+        let is_enabled = get("enabled").map_or(Ok(true), Node::boolean)?;
         if !is_enabled || get("engine").is_some_and(Node::is_false) {
             return Ok(Self::Off);
         }
-        if get("continue-on-error").map_or(Ok(false), flag)? {
+        if get("continue-on-error").map_or(Ok(false), Node::boolean)? {
             let key = format!("{}.continue-on-error", DETECTION.path);
             unserved.ignore(&key, "without a clear verdict nothing is posted");
         }

@@ -19,12 +19,13 @@ pub use parts::*;
 use super::journal::Reference;
 use super::kinds::{Output, Post, Proposed, Start};
 use super::proposal::{Content, Stamp, read_arguments};
-use super::reading::{Reading, flag};
+use super::reading::Reading;
 use super::rules::Rules;
 use super::tally::Named;
 use super::target::{Number, Target};
 use super::writer::{Applied, Writer};
-use crate::workflow::{Key, yaml};
+use crate::workflow::Key;
+use crate::workflow::yaml::{self, Node};
 
 /// gh-aw's tools differ in what they call the item's number, and models mix the names up.
 const NUMBER_NAMES: [&str; 6] =
@@ -63,7 +64,7 @@ pub trait Action: Send + Sized + 'static {
         target: Target,
         argument: &'static str,
     ) -> yaml::Result<Option<Box<dyn Output>>> {
-        if reading.own.read("issue-intent", flag)? == Some(true) {
+        if reading.own.read("issue-intent", Node::boolean)? == Some(true) {
             reading.close("issue-intent", "no change is sent as a suggestion, so none is offered");
             return Ok(None);
         }

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use crate::outputs::reading::texts;
 use crate::outputs::rules::Rules;
+use crate::values::fits_stars;
 use crate::workflow::yaml::{self, Map};
 
 /// The longest label that GitHub takes. Other names are shorter.
@@ -90,7 +91,5 @@ impl Names {
 
 /// Only `*` is special, so `*[bot]` means what it says. Letter case does not count.
 fn matches(pattern: &str, name: &str) -> bool {
-    let parts: Vec<_> = pattern.to_lowercase().split('*').map(regex::escape).collect();
-    let pattern = regex::Regex::new(&format!("^{}$", parts.join(".*")));
-    pattern.is_ok_and(|pattern| pattern.is_match(&name.to_lowercase()))
+    fits_stars(&pattern.to_lowercase(), &name.to_lowercase())
 }

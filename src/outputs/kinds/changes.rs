@@ -5,11 +5,12 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::Start;
 use crate::outputs::patch::{FileRules, Patch, PatchLimits, Policy, Remote, Touched, Workspace};
-use crate::outputs::reading::{Reading, flag};
+use crate::outputs::reading::Reading;
 use crate::outputs::rules::Rules;
 use crate::outputs::writer::Applied;
 use crate::store::TempFolder;
-use crate::workflow::{Key, yaml};
+use crate::workflow::Key;
+use crate::workflow::yaml::{self, Node};
 
 pub const KEYS: &[Key] = &[
     Key::served("allowed-files", "patterns of the only files that a patch may touch"),
@@ -81,7 +82,7 @@ impl Changes {
             [("warn", IfEmpty::Warn), ("error", IfEmpty::Fail), ("ignore", IfEmpty::Ignore)];
         let if_empty = own.read("if-no-changes", |node| node.choice(&choices))?;
         let if_empty = if_empty.or(has_defaults.then_some(IfEmpty::Warn));
-        if own.read("signed-commits", flag)? == Some(true) {
+        if own.read("signed-commits", Node::boolean)? == Some(true) {
             let why = "no commit is signed, so a branch that requires it refuses the push";
             reading.unserved.ignore(&format!("{}.signed-commits", reading.path), why);
         }

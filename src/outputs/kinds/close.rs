@@ -8,11 +8,12 @@ use super::{Kind, Output, Post, quoted};
 use crate::github::Request;
 use crate::outputs::items::{self, Action, Change, On, Seen, schema};
 use crate::outputs::keys;
-use crate::outputs::reading::{Reading, flag};
+use crate::outputs::reading::Reading;
 use crate::outputs::rules::{Rules, body_schema};
 use crate::outputs::target::{Number, Sort};
 use crate::outputs::writer::{Item, Writer};
-use crate::workflow::{Key, Section, yaml};
+use crate::workflow::yaml::{self, Node};
+use crate::workflow::{Key, Section};
 
 pub const ISSUE: Kind = Kind {
     key: "close-issue",
@@ -90,7 +91,7 @@ fn read(reading: &mut Reading, sort: Sort) -> yaml::Result<Option<Box<dyn Output
         Sort::Issue => (items::read_choices(reading, "state-reason", &REASONS)?, "issue_number"),
         _ => (Vec::new(), "pull_request_number"),
     };
-    let allows_body = reading.own.read("allow-body", flag)?.unwrap_or(true);
+    let allows_body = reading.own.read("allow-body", Node::boolean)?.unwrap_or(true);
     let target = items::read_target(reading, sort)?;
     Settings { reasons, allows_body }.open(reading, target, argument)
 }

@@ -11,11 +11,12 @@ use crate::outputs::journal::Reference;
 use crate::outputs::keys;
 use crate::outputs::marks::Marks;
 use crate::outputs::proposal::{Content, Stamp, read_arguments};
-use crate::outputs::reading::{Reading, count, flag};
+use crate::outputs::reading::{Reading, count};
 use crate::outputs::rules::{Rules, body_schema};
 use crate::outputs::target::{Number, Sort, Target};
 use crate::outputs::writer::{Applied, Writer};
-use crate::workflow::{Key, Section, yaml};
+use crate::workflow::yaml::{self, Node};
+use crate::workflow::{Key, Section};
 
 pub const KIND: Kind = Kind {
     key: "add-comment",
@@ -88,7 +89,8 @@ struct Comment {
 
 fn read(reading: &mut Reading) -> yaml::Result<Option<Box<dyn Output>>> {
     let (own, has_defaults) = (reading.own, reading.settings.has_defaults);
-    let sort = match (own.read("issues", flag)?, own.read("pull-requests", flag)?) {
+    let sort = match (own.read("issues", Node::boolean)?, own.read("pull-requests", Node::boolean)?)
+    {
         (Some(false), Some(false)) => {
             reading.close("issues", "with `pull-requests` false too, only discussions are left");
             return Ok(None);

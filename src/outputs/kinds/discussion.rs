@@ -11,11 +11,12 @@ use crate::outputs::heading::{self, AllowedLabels, Heading, Text};
 use crate::outputs::keys;
 use crate::outputs::older::{self, Series};
 use crate::outputs::proposal::{Content, Stamp, read_arguments};
-use crate::outputs::reading::{Reading, flag, text};
+use crate::outputs::reading::{Reading, text};
 use crate::outputs::rules::Rules;
 use crate::outputs::target::Sort;
 use crate::outputs::writer::{Applied, Item, Posted, Writer};
-use crate::workflow::{Key, Section, yaml};
+use crate::workflow::yaml::{self, Node};
+use crate::workflow::{Key, Section};
 
 pub const KIND: Kind = Kind {
     key: "create-discussion",
@@ -85,12 +86,12 @@ impl Settings {
         let mut series = Series::read(reading, Sort::Issue)?;
         // The role keeps an issue that stands in for a discussion apart from `create-issue`'s.
         series.marks.role = "discussion".into();
-        series.closes_older = own.read("close-older-discussions", flag)?.unwrap_or(false);
+        series.closes_older = own.read("close-older-discussions", Node::boolean)?.unwrap_or(false);
         series.is_marked = true;
         if has_defaults && own.get("expires").is_none() {
             series.marks.hours = Some(EXPIRY_HOURS);
         }
-        let name = |node: &yaml::Node| match node.scalar() {
+        let name = |node: &Node| match node.scalar() {
             Some(Value::Number(number)) => Ok(number.to_string()),
             _ => text(node),
         };
@@ -102,7 +103,7 @@ impl Settings {
             category: own.read("category", name)?,
             category_of_older: own.read("required-category", name)?,
             min_body_chars: least.or(has_defaults.then_some(MIN_BODY_CHARS)).unwrap_or(1) as usize,
-            falls_back: own.read("fallback-to-issue", flag)?.unwrap_or(has_defaults),
+            falls_back: own.read("fallback-to-issue", Node::boolean)?.unwrap_or(has_defaults),
         })
     }
 

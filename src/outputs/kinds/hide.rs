@@ -8,10 +8,10 @@ use super::{Kind, Output, Post, Proposed};
 use crate::outputs::items::{self, schema};
 use crate::outputs::keys;
 use crate::outputs::proposal::{Content, Stamp, read_arguments};
-use crate::outputs::reading::flag;
 use crate::outputs::rules::Rules;
 use crate::outputs::target::{Sort, Target};
 use crate::outputs::writer::{Applied, Writer};
+use crate::workflow::yaml::Node;
 use crate::workflow::{Key, Section};
 
 pub const KIND: Kind = Kind {
@@ -26,7 +26,7 @@ pub const KIND: Kind = Kind {
         Ok(Some(Box::new(Settings {
             target: Target::read(reading.own, Sort::Either)?,
             reasons: items::read_choices(reading, "allowed-reasons", &REASONS)?,
-            in_discussions: reading.own.read("discussions", flag)?.unwrap_or(false),
+            in_discussions: reading.own.read("discussions", Node::boolean)?.unwrap_or(false),
             has_defaults: reading.settings.has_defaults,
         })))
     },

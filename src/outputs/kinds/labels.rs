@@ -8,11 +8,12 @@ use super::{Kind, Output, Post};
 use crate::github::Request;
 use crate::outputs::items::{self, Action, Change, Names, On, Seen, schema};
 use crate::outputs::keys;
-use crate::outputs::reading::{Reading, flag};
+use crate::outputs::reading::Reading;
 use crate::outputs::rules::Rules;
 use crate::outputs::target::{Sort, Target};
 use crate::outputs::writer::Writer;
-use crate::workflow::{Key, Section, yaml};
+use crate::workflow::yaml::{self, Node};
+use crate::workflow::{Key, Section};
 
 pub const ADD: Kind = Kind {
     key: "add-labels",
@@ -85,7 +86,8 @@ struct Labels {
 
 fn read(reading: &mut Reading, is_added: bool) -> yaml::Result<Option<Box<dyn Output>>> {
     let own = reading.own;
-    let sort = match (own.read("issues", flag)?, own.read("pull-requests", flag)?) {
+    let sort = match (own.read("issues", Node::boolean)?, own.read("pull-requests", Node::boolean)?)
+    {
         (Some(false), Some(false)) => {
             return Err(own.require("issues")?.error("`pull-requests` is false too; allow one"));
         }
@@ -98,7 +100,7 @@ fn read(reading: &mut Reading, is_added: bool) -> yaml::Result<Option<Box<dyn Ou
     // Versions of gh-aw differ on whether `max` counts calls or labels, so it bounds both.
     let most = own.read("max-labels", |node| node.number(1000))?;
     let most = most.map_or(reading.max.min(MAX_LABELS), |most| most as usize);
-    let may_create = own.read("create-if-missing", flag)?.unwrap_or(false);
+    let may_create = own.read("create-if-missing", Node::boolean)?.unwrap_or(false);
     let settings =
         Settings { names, most, most_per_item: most.max(reading.max), is_added, may_create };
     settings.open(reading, Target::read(own, sort)?, "item_number")

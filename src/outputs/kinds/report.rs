@@ -13,12 +13,13 @@ use crate::outputs::heading::title_prefix;
 use crate::outputs::keys;
 use crate::outputs::marks::Marks;
 use crate::outputs::proposal::{Content, Stamp, read_arguments};
-use crate::outputs::reading::{Reading, flag, texts};
+use crate::outputs::reading::{Reading, texts};
 use crate::outputs::rules::Rules;
 use crate::outputs::tracking::Tracking;
 use crate::outputs::wording::MAX_REPORT_CHARS;
 use crate::outputs::writer::{Applied, Writer};
-use crate::workflow::{Key, Section, yaml};
+use crate::workflow::yaml::{self, Node};
+use crate::workflow::{Key, Section};
 
 /// gh-aw has two names for two of them.
 pub const KINDS: [&Kind; 6] =
@@ -177,14 +178,15 @@ fn read(reading: &mut Reading, subject: &'static Subject) -> yaml::Result<Option
     let (own, settings, (key, by_default)) = (reading.own, reading.settings, subject.issue);
     let is_written = reading.all.get(reading.path.rsplit('.').next().unwrap_or_default()).is_some();
     let has_issue =
-        own.read(key, flag)?.unwrap_or(by_default && is_written && settings.has_defaults);
+        own.read(key, Node::boolean)?.unwrap_or(by_default && is_written && settings.has_defaults);
     let prefix = own.read("title-prefix", title_prefix)?.unwrap_or(subject.title_prefix.into());
     let tracking = Tracking {
         marks: Marks::of(settings).with_role(subject.name),
         title: format!("{} {:.200}", prefix.trim_end(), settings.name),
         labels: own.read("labels", texts)?.unwrap_or_default(),
     };
-    let is_failure = own.read("report-as-failure", flag)?.unwrap_or(subject.name != NOOP.tool);
+    let is_failure =
+        own.read("report-as-failure", Node::boolean)?.unwrap_or(subject.name != NOOP.tool);
     Ok(Some(Box::new(Settings { subject, is_failure, tracking: has_issue.then_some(tracking) })))
 }
 

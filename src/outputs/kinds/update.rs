@@ -8,7 +8,7 @@ use super::{Kind, Output, Post, quoted};
 use crate::github::Request;
 use crate::outputs::items::{self, Action, Change, On, Operation, Rewrite, Seen, schema};
 use crate::outputs::keys;
-use crate::outputs::reading::{Reading, flag, text};
+use crate::outputs::reading::{Reading, text};
 use crate::outputs::rules::{MAX_TITLE_CHARS, Rules, body_schema};
 use crate::outputs::target::Sort;
 use crate::outputs::writer::Writer;
@@ -93,7 +93,8 @@ struct Update {
 fn read(reading: &mut Reading, sort: Sort) -> yaml::Result<Option<Box<dyn Output>>> {
     let (own, is_issue, mut fields) = (reading.own, sort == Sort::Issue, Vec::new());
     // A key without a value allows its field.
-    let allows = |node: &yaml::Node| Ok(node.scalar().is_some_and(Value::is_null) || flag(node)?);
+    let allows =
+        |node: &yaml::Node| Ok(node.scalar().is_some_and(Value::is_null) || node.boolean()?);
     // gh-aw's reference says that only the fields of an issue that the workflow enables can change.
     let enables = |field| own.get(field).is_some_and(|node| !node.is_false());
     let has_body = !(is_issue && (enables("title") || enables("status")));

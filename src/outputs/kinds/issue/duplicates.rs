@@ -3,7 +3,7 @@
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 
-use crate::outputs::reading::{count, flag};
+use crate::outputs::reading::count;
 use crate::outputs::writer::{Item, Writer};
 use crate::workflow::yaml::{self, Node};
 
@@ -12,7 +12,7 @@ const RECENTLY: SignedDuration = SignedDuration::from_hours(30 * 24);
 
 /// The most edits by which a duplicate differs. `None` if none is looked for.
 pub fn read(node: &Node) -> yaml::Result<Option<usize>> {
-    flag(node).map(|is_on| is_on.then_some(0)).or_else(|_| count(node).map(Some))
+    node.boolean().map(|is_on| is_on.then_some(0)).or_else(|_| count(node).map(Some))
 }
 
 /// The number of an open or recently closed issue with such a title.

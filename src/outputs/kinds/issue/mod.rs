@@ -16,12 +16,13 @@ use crate::outputs::journal::{Reference, TemporaryId};
 use crate::outputs::keys;
 use crate::outputs::older::{self, Series};
 use crate::outputs::proposal::{Content, Stamp, read_arguments};
-use crate::outputs::reading::{Reading, flag, texts};
+use crate::outputs::reading::{Reading, texts};
 use crate::outputs::rules::Rules;
 use crate::outputs::target::Sort;
 use crate::outputs::tracking::Found;
 use crate::outputs::writer::{Applied, Item, Posted, Writer};
-use crate::workflow::{Key, Section, yaml};
+use crate::workflow::yaml::{self, Node};
+use crate::workflow::{Key, Section};
 
 pub const KIND: Kind = Kind {
     key: "create-issue",
@@ -100,7 +101,7 @@ struct Issue {
 
 fn read(reading: &mut Reading) -> yaml::Result<Option<Box<dyn Output>>> {
     let own = reading.own;
-    let is_on = |key| Ok(own.read(key, flag)?.unwrap_or(false));
+    let is_on = |key| Ok(own.read(key, Node::boolean)?.unwrap_or(false));
     let assignees = own.read("assignees", texts)?.unwrap_or_default().into_iter();
     let (copilot, assignees): (Vec<_>, _) =
         assignees.partition(|it| it.eq_ignore_ascii_case("copilot"));

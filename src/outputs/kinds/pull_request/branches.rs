@@ -5,7 +5,7 @@ use anyhow::{Result, bail, ensure};
 use crate::github::{is_commit_id, is_ref_name};
 use crate::outputs::patch::{Glob, Patch};
 use crate::outputs::proposal::Id;
-use crate::outputs::reading::{Reading, flag, texts};
+use crate::outputs::reading::{Reading, texts};
 use crate::outputs::rules::Rules;
 use crate::workflow::yaml::{self, Node};
 
@@ -32,7 +32,7 @@ impl Branches {
             globs.map_err(|_| node.error("a pattern here is too long"))
         };
         let mut allowed_bases = own.read("allowed-base-branches", globs)?.unwrap_or_default();
-        match own.read("stacked", flag)? {
+        match own.read("stacked", Node::boolean)? {
             Some(true) => reading.close("stacked", "no pull request builds on another of its run"),
             Some(false) => allowed_bases.clear(),
             None => {}
@@ -45,7 +45,7 @@ impl Branches {
             allowed_bases,
             allowed_names: own.read("allowed-branches", globs)?.unwrap_or_default(),
             prefix: text("branch-prefix")?.unwrap_or_default(),
-            preserves_name: own.read("preserve-branch-name", flag)?.unwrap_or(false),
+            preserves_name: own.read("preserve-branch-name", Node::boolean)?.unwrap_or(false),
             has_defaults: reading.settings.has_defaults,
         })
     }

@@ -9,7 +9,7 @@ use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use crate::github::Error;
-use crate::outputs::reading::{Reading, flag, texts};
+use crate::outputs::reading::{Reading, texts};
 use crate::outputs::writer::{Item, Posted, Writer};
 use crate::workflow::yaml::{self, Node};
 
@@ -36,7 +36,7 @@ impl Finish {
         for name in assignees.extract_if(.., |name| name.eq_ignore_ascii_case(COPILOT[0])) {
             reading.close(&format!("assignees.{name}"), "no work is handed to another agent");
         }
-        let method = |node: &Node| match flag(node) {
+        let method = |node: &Node| match node.boolean() {
             Ok(is_on) => Ok(is_on.then_some("SQUASH")),
             Err(_) => node
                 .choice(&[("squash", "SQUASH"), ("merge", "MERGE"), ("rebase", "REBASE")])

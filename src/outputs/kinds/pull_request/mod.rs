@@ -21,10 +21,10 @@ use crate::outputs::heading::{AllowedLabels, Heading, Text};
 use crate::outputs::older::Series;
 use crate::outputs::patch::{PROTECTED_FILES, Patch, Policy};
 use crate::outputs::proposal::{Content, read_arguments};
-use crate::outputs::reading::{Reading, flag, texts};
+use crate::outputs::reading::{Reading, texts};
 use crate::outputs::rules::Rules;
 use crate::outputs::target::Sort;
-use crate::workflow::yaml;
+use crate::workflow::yaml::{self, Node};
 
 /// The longest body that leaves room for Pinhole's notices above it.
 const MAX_BODY_CHARS_WITH_NOTICES: usize = 60_000;
@@ -86,7 +86,7 @@ struct Stored {
 fn read(reading: &mut Reading) -> yaml::Result<Option<Box<dyn Output>>> {
     let (own, has_defaults) = (reading.own, reading.settings.has_defaults);
     let mut changes = Changes::read(reading, Policy::RequestReview)?;
-    if own.read("allow-empty", flag)? == Some(true) {
+    if own.read("allow-empty", Node::boolean)? == Some(true) {
         changes.if_empty = IfEmpty::Post;
     }
     let form = Form {
@@ -94,9 +94,9 @@ fn read(reading: &mut Reading) -> yaml::Result<Option<Box<dyn Output>>> {
         branches: Branches::read(reading)?,
         finish: Finish::read(reading)?,
         series: Series::read(reading, Sort::PullRequest)?,
-        is_draft: own.read("draft", flag)?.unwrap_or(true),
-        closes_issue: own.read("auto-close-issue", flag)?.unwrap_or(has_defaults),
-        falls_back: own.read("fallback-as-issue", flag)?.unwrap_or(has_defaults),
+        is_draft: own.read("draft", Node::boolean)?.unwrap_or(true),
+        closes_issue: own.read("auto-close-issue", Node::boolean)?.unwrap_or(has_defaults),
+        falls_back: own.read("fallback-as-issue", Node::boolean)?.unwrap_or(has_defaults),
         fallback_labels: own.read("fallback-labels", texts)?.unwrap_or_default(),
     };
     Ok(Some(Box::new(Settings { changes, allowed_labels: AllowedLabels::read(reading)?, form })))

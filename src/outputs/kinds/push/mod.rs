@@ -16,10 +16,11 @@ use super::{Kind, Output, Post, Proposed, Start};
 use crate::outputs::keys;
 use crate::outputs::patch::{PROTECTED_FILES, Patch, Policy};
 use crate::outputs::proposal::{Content, read_arguments};
-use crate::outputs::reading::{Reading, flag, text, texts};
+use crate::outputs::reading::{Reading, text, texts};
 use crate::outputs::rules::{MAX_TITLE_CHARS, Rules};
 use crate::outputs::target::{Number, Sort, Target};
-use crate::workflow::{Key, Section, yaml};
+use crate::workflow::yaml::{self, Node};
+use crate::workflow::{Key, Section};
 
 pub const KIND: Kind = Kind {
     key: "push-to-pull-request-branch",
@@ -86,7 +87,7 @@ fn read(reading: &mut Reading) -> yaml::Result<Option<Box<dyn Output>>> {
         reading.close("protected-files", "a push cannot wait for a review, so it takes `blocked`");
         changes.files.block_protected();
     }
-    if own.read("check-branch-protection", flag)? == Some(false) {
+    if own.read("check-branch-protection", Node::boolean)? == Some(false) {
         reading.close("check-branch-protection", "no protected branch is pushed to");
     }
     let mut target = Target::read(own, Sort::PullRequest)?;
@@ -99,8 +100,10 @@ fn read(reading: &mut Reading) -> yaml::Result<Option<Box<dyn Output>>> {
     let manner = Manner {
         target,
         suffix: own.read("commit-title-suffix", text)?.unwrap_or_default(),
-        falls_back: own.read("fallback-as-pull-request", flag)?.unwrap_or(has_defaults),
-        ignores_missing_branch: own.read("ignore-missing-branch-failure", flag)?.unwrap_or(false),
+        falls_back: own.read("fallback-as-pull-request", Node::boolean)?.unwrap_or(has_defaults),
+        ignores_missing_branch: own
+            .read("ignore-missing-branch-failure", Node::boolean)?
+            .unwrap_or(false),
     };
     Ok(Some(Box::new(Settings { changes, manner })))
 }
