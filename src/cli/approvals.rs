@@ -25,7 +25,7 @@ pub struct Decision {
 
 impl List {
     pub fn run(self, common: &Common) -> Result<bool> {
-        let all = Ledger::open(&*common.state()?)?.waiting_approvals()?;
+        let all = ledger(common)?.waiting_approvals()?;
         if all.is_empty() && !self.json {
             say!("No request is waiting.")?;
         }
@@ -47,17 +47,31 @@ impl List {
 
 impl Decision {
     pub fn approve(self, common: &Common) -> Result<bool> {
-        let approved = Ledger::open(&*common.state()?)?.approve(&self.id)?;
+        let approved = ledger(common)?.approve(&self.id)?;
         show(&approved)?;
         say!("Approved. It runs once, when {} sends it again within a day.", approved.caller)?;
         Ok(true)
     }
 
     pub fn deny(self, common: &Common) -> Result<bool> {
-        show(&Ledger::open(&*common.state()?)?.deny(&self.id)?)?;
+        show(&ledger(common)?.deny(&self.id)?)?;
         say!("Denied.")?;
         Ok(true)
     }
+}
+
+/// A service often runs as another user, and the owner's own empty ledger would pass for its.
+fn ledger(common: &Common) -> Result<Ledger> {
+    let state = common.state()?;
+    let ledger = Ledger::open(&state)?;
+    if ledger.latest_run()?.is_none() {
+        tracing::warn!(
+            "nobody has asked anything in {}; if the service uses another directory, name it with \
+             --state",
+            state.path().display()
+        );
+    }
+    Ok(ledger)
 }
 
 /// Shows all that the caller wrote. Each line of a script or prompt stands behind a bar, where it

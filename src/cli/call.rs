@@ -8,7 +8,14 @@ use super::request::RequestArgs;
 use crate::broker::{Asked, Form};
 use crate::stop::Stop;
 
+const EXAMPLES: &str = r#"Examples:
+  pinhole call --workflow enclaves.md --repo acme/billing --schema '{"type":"boolean"}' \
+    --script question.py
+  PINHOLE_TOKEN=pinhole_… pinhole call --remote https://pinhole.acme.example/mcp \
+    --repo acme/billing --question depends-on --argument package=paylib --argument below=2"#;
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(flatten)]
     request: RequestArgs,

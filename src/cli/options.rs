@@ -16,7 +16,7 @@ use crate::values::{RepoName, RunId};
 use crate::workflow::{Settings, Workflow};
 
 const SOURCE_VARIABLE: &str = "PINHOLE_SOURCE";
-const SOURCE_FORM: &str = "expected owner/name=PATH_OR_URL";
+const SOURCE_FORM: &str = "expected owner/name=PATH_OR_URL, as in acme/billing=../billing";
 
 #[derive(Clone, Default, clap::Args)]
 #[command(next_help_heading = "Common options")]
@@ -27,7 +27,7 @@ pub struct Common {
     /// Holds the ledger, the private log and private source [default: ~/.local/state/pinhole]
     #[arg(long, global = true, value_name = "DIR", env = "PINHOLE_STATE")]
     pub state: Option<PathBuf>,
-    /// Where a repository is, if not on GitHub; repeatable
+    /// Take a repository from this folder or git URL instead of GitHub; repeatable
     #[arg(
         long = "source",
         global = true,
@@ -179,7 +179,14 @@ fn is_filled(line: &str) -> bool {
 fn source(written: &str) -> Result<(RepoName, String)> {
     let pair = written.split_once('=').filter(|(_, place)| !place.is_empty());
     let (repo, place) = pair.context(SOURCE_FORM)?;
-    Ok((repo.trim().parse().map_err(|problem: String| anyhow!(problem))?, place.to_owned()))
+    Ok((repo.trim().parse().map_err(|problem: String| anyhow!(problem))?, with_home(place)))
+}
+
+/// A shell leaves the `~` of `acme/billing=~/billing` as it is, since it does not start a word.
+fn with_home(place: &str) -> String {
+    let rest = place.strip_prefix("~/").filter(|_| !Path::new("~").exists());
+    let expanded = rest.and_then(|rest| Some(format!("{}/{rest}", env::home_dir()?.to_str()?)));
+    expanded.unwrap_or_else(|| place.to_owned())
 }
 
 pub fn http_url(written: &str) -> Result<Url, &'static str> {

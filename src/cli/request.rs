@@ -15,7 +15,7 @@ use crate::workflow::{Argument, Question, Workflow};
 #[group(skip)]
 #[command(group = clap::ArgGroup::new("asked").args(["schema", "question"]))]
 pub struct RequestArgs {
-    /// A request as JSON; without it, --schema or --question, standard input is read
+    /// A whole request as JSON [default: standard input, unless there is --question or --schema]
     #[arg(conflicts_with_all = ["asked", "task"])]
     file: Option<PathBuf>,
     /// The repository to ask
@@ -27,7 +27,7 @@ pub struct RequestArgs {
     /// An argument of --question, or KEY:=JSON for one that is no string; repeatable
     #[arg(long, value_name = "KEY=VALUE", requires = "question")]
     argument: Vec<String>,
-    /// The answer's schema: a file, or inline JSON
+    /// The answers that are allowed: a file, or JSON such as '{"type":"boolean"}'
     #[arg(long, requires = "task")]
     schema: Option<String>,
     /// Python that prints the answer: a file, or the source itself
@@ -52,7 +52,8 @@ impl RequestArgs {
             let given = self.file.is_some() || !std::io::stdin().is_terminal();
             ensure!(
                 given,
-                "give a request as a file, on standard input, or with --schema and --script"
+                "ask with --question, or with --schema and --script, or give a request in JSON as a \
+                 file or on standard input"
             );
             let text =
                 input::text(self.file.as_deref().unwrap_or(Path::new("-")), MAX_REQUEST_BYTES)?;
@@ -117,7 +118,8 @@ impl RequestArgs {
 fn read_arguments(written: &[String], question: Option<&Question>) -> Result<Value> {
     let mut arguments = serde_json::Map::new();
     for pair in written {
-        let (key, text) = pair.split_once('=').context("--argument takes KEY=VALUE")?;
+        let (key, text) =
+            pair.split_once('=').context("--argument takes KEY=VALUE, as in package=paylib")?;
         let as_json = json::parse(text.as_bytes());
         let (key, value) =
             match (key.strip_suffix(':'), question.and_then(|it| it.arguments.get(key))) {

@@ -12,8 +12,15 @@ use crate::shim::cgroup::AgentLimits;
 use crate::values::Limits;
 use crate::workflow::Bound;
 
+const EXAMPLES: &str = "Examples:
+  pinhole run --workflow .github/workflows/triage.md
+  pinhole run --workflow enclaves.md --freeze -- python3 agent.py
+
+The agent may write to the current directory, and finds its tools at PINHOLE_MCP_URL. What it
+proposes for GitHub waits for `pinhole apply`.";
+
 #[derive(clap::Args)]
-#[command(override_usage = "pinhole run [OPTIONS] [-- <CMD>...]")]
+#[command(override_usage = "pinhole run [OPTIONS] [-- <CMD>...]", after_help = EXAMPLES)]
 pub struct Args {
     /// Make this file or folder readable to the agent; repeatable
     #[arg(long, value_name = "PATH")]

@@ -24,7 +24,8 @@ const PARTING: Duration = Duration::from_millis(100);
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Serve POST /mcp on this address instead of standard I/O; needs PINHOLE_TOKEN or a `service`
+    /// Serve /mcp on this address, as in 127.0.0.1:8080, instead of standard I/O; needs a workflow
+    /// with `service`, or else a secret in PINHOLE_TOKEN
     #[arg(long, value_name = "ADDR", env = "PINHOLE_HTTP")]
     http: Option<String>,
     /// Serve HTTPS with this certificate chain, in PEM
@@ -63,7 +64,9 @@ impl Args {
         load: service::Load,
         tls: Option<Tls>,
     ) -> Result<()> {
-        let address = self.http.context("a workflow with `service` needs --http ADDR")?;
+        let address = self
+            .http
+            .context("a workflow with `service` needs --http, as in --http 127.0.0.1:8080")?;
         ensure!(
             token().is_none(),
             "a service's callers have their own tokens; unset PINHOLE_TOKEN"

@@ -36,7 +36,8 @@ Give this to the caller. It is stored nowhere, and cannot be shown again:
 
     PINHOLE_TOKEN={token}
 
-Add this under `callers:` in the workflow, fill in the two lists, and reload the service:
+Add this under `callers:` in the workflow, and remove any [] from that line.
+Fill in the two lists. Then start the service, or send it SIGHUP if it is running:
 
     - name: \"{name}\"
       token-sha256: \"{sha256}\"

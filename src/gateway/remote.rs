@@ -125,7 +125,14 @@ impl Remote {
         let sent = request.header(ACCEPT, "application/json, text/event-stream").send().await;
         let response = sent.map_err(|error| match error.without_url() {
             error if error.is_connect() || error.is_builder() => {
-                Failure::Unreachable(anyhow!(error).context("cannot connect"))
+                let error = anyhow!(error);
+                // This is what rustls makes of a response in plain HTTP.
+                let is_plain = format!("{error:#}").contains("InvalidContentType");
+                Failure::Unreachable(if is_plain {
+                    anyhow!("cannot connect: it does not speak TLS; is its address http://?")
+                } else {
+                    error.context("cannot connect")
+                })
             }
             error => Failure::Lost(anyhow!(error).context("the connection was lost")),
         })?;

@@ -26,6 +26,12 @@ impl Trial {
         Self(native)
     }
 
+    /// For many free checks in a row, each of whose shims would repeat its warnings about the host.
+    pub fn without_stderr(mut self) -> Self {
+        self.0.show_stderr = false;
+        self
+    }
+
     /// The free check. Returns what to change, if anything.
     pub fn check_script(&self, entry: &Entry, script: &str) -> Result<Option<String>> {
         let class = entry.repos.values().map(|repo| repo.sensitivity).max().unwrap_or_default();

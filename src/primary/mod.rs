@@ -41,6 +41,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use axum::http::{StatusCode, Uri};
 use nix::unistd::{getegid, geteuid};
+use serde::de::IgnoredAny;
 
 pub use self::policy::Policy;
 pub use self::search_path::leave_workspace;
@@ -174,7 +175,12 @@ pub fn run(
     });
     egress.show_deferred();
     let status = log.close().and(status)?;
-    Proposals::open(state, &run.id)?.end(status).map(|()| status)
+    let mut proposals = Proposals::open(state, &run.id)?;
+    proposals.end(status)?;
+    if !proposals.all::<IgnoredAny>(false)?.is_empty() {
+        tracing::info!("to see what the agent proposed: pinhole apply --run {} --dry-run", run.id);
+    }
+    Ok(status)
 }
 
 /// `defaults` are restrictions that gh-aw would apply for keys that the workflow does not have.

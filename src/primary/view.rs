@@ -62,7 +62,16 @@ impl HostView {
 
     /// Exposes the installation of `program`, and that of its interpreter.
     pub fn expose_program(&mut self, program: &str) -> Result<()> {
-        let found = find(program).with_context(|| format!("cannot find the command {program}"))?;
+        let found = find(program).with_context(|| {
+            let hint = if Path::new(program).is_file() {
+                "; name its interpreter first, or make it executable and start its path with ./"
+            } else if program.contains(' ') {
+                "; leave out the quotes around it and its arguments"
+            } else {
+                ""
+            };
+            format!("cannot find the command {program}{hint}")
+        })?;
         for program in std::iter::successors(Some(found), |script| find(&interpreter(script)?))
             .take(MAX_INTERPRETERS)
         {

@@ -120,19 +120,19 @@ impl Caller {
             (None, Some(oidc)) => Credential::read_oidc(oidc.map()?)?,
             _ => return Err(map.node.error("a caller needs either `token-sha256:` or `oidc:`")),
         };
-        let ask = subset(map, "ask", askable)?;
-        let approve = subset(map, "approve", &Vec::from_iter(ask.iter().map(String::as_str)))?;
+        let choices: Vec<_> = askable.iter().map(|&word| (word, word)).collect();
+        let word = |node: &Node| node.choice(&choices).map(str::to_owned);
+        let ask = words(map, "ask", word)?;
+        let approve = words(map, "approve", |node| match word(node)? {
+            word if ask.contains(&word) => Ok(word),
+            _ => Err(node.error("`approve` takes only what `ask` lists; add it there")),
+        })?;
         let repos = map.read("repos", parsed_list)?.unwrap_or_default();
         Ok(Self { name, credential, repos, ask, approve, cap: map.read("cap", parsed)? })
     }
 }
 
-/// The list under `key`, each of whose words must be one of `valid`.
-fn subset(map: Map, key: &str, valid: &[&str]) -> Result<Vec<String>> {
-    let choices: Vec<_> = valid.iter().map(|&word| (word, word)).collect();
-    let word = |node: &Node| match valid {
-        [] => Err(node.error("`approve` takes only what `ask` lists; add it there")),
-        _ => node.choice(&choices).map(str::to_owned),
-    };
+/// The list under `key`, with each item read by `word`.
+fn words(map: Map, key: &str, word: impl Fn(&Node) -> Result<String>) -> Result<Vec<String>> {
     map.read(key, Node::list)?.unwrap_or_default().iter().map(word).collect()
 }

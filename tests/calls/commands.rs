@@ -23,6 +23,8 @@ fn a_starter_workflow_is_valid() {
     for name in ["workflow.md", "workflow.yml"] {
         let path = world.write(name, &starter.succeeds().stdout);
         world.run(&["check", "--workflow", path.to_str().unwrap()]).succeeds();
+        let checked = world.run(&["check", path.to_str().unwrap()]);
+        assert!(checked.succeeds().stdout.contains(&format!("{name} is valid")));
     }
     let checked = &world.run(&["check", "--json"]).lines()[0];
     assert_eq!(
@@ -100,6 +102,19 @@ fn a_source_option_adds_to_the_variable_and_wins_over_it() {
     let ran = finish(start(check.env("PINHOLE_SOURCE", "a/b=c\nacme/billing"), ""));
     ran.is(2, "").says("PINHOLE_SOURCE, line 2: expected owner/name=");
     world.run(&["check", "--source", ""]).is(2, "").says("--source: expected owner/name=");
+}
+
+#[test]
+fn a_source_may_start_with_the_home_directory() {
+    let world = World::new(&[(REPO, "public")], "");
+    world.write("elsewhere/billing/marker", "");
+    let mut stage = world.pinhole(&["stage", "--source", "acme/billing=~/billing"]);
+    finish(start(stage.env("HOME", world.path("elsewhere")), "")).succeeds();
+}
+
+#[test]
+fn approvals_says_when_the_state_directory_may_be_the_wrong_one() {
+    World::empty().run(&["approvals"]).is(0, "No request is waiting.").says("with --state");
 }
 
 #[test]

@@ -42,6 +42,8 @@ fn a_wrong_address_or_credential_is_named_and_gives_no_reply() {
     with_token(&server.address).is(2, "").says("does not accept the token in PINHOLE_TOKEN");
     with_token(&format!("{}/other", server.address)).is(2, "").says("/mcp address");
     with_token("127.0.0.1:1").is(2, "").says("cannot connect");
+    let mut secure = world.pinhole(&["call", "--remote", &format!("https://{}", server.address)]);
+    ask(secure.env("PINHOLE_TOKEN", TOKEN)).is(2, "").says("does not speak TLS");
     let page = serve(axum::Router::new().fallback(async || "a web page"));
     with_token(page.trim_start_matches("http://")).is(2, "").says("/mcp address");
     ask(&mut asker(&server.address)).is(2, "").says("PINHOLE_TOKEN").says("id-token: write");

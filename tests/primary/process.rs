@@ -21,6 +21,9 @@ fn standard_io_the_status_and_files_pass_through() {
     assert_eq!(fs::read_to_string(world.path("work/file")).unwrap(), "in");
     assert_eq!(world.path("work/file").metadata().unwrap().uid(), nix::unistd::geteuid().as_raw());
     world.run(&["run", "--", "no-such-program"]).is(2, "").says("cannot find the command");
+    world.run(&["run", "--", "sh -c true"]).is(2, "").says("leave out the quotes");
+    world.write("work/agent.py", "");
+    world.run(&["run", "--", "agent.py"]).is(2, "").says("name its interpreter first");
 }
 
 #[test]

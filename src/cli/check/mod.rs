@@ -4,6 +4,8 @@ mod callers;
 mod keys;
 mod questions;
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 use indicatif::BinaryBytes;
 use serde_json::{Value, json};
@@ -19,10 +21,12 @@ use crate::workflow::{Entry, Repo, Workflow};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Print it as JSON
+    /// The workflow, in place of --workflow
+    file: Option<PathBuf>,
+    /// Print what it allows as JSON
     #[arg(long)]
     json: bool,
-    /// Check it as for `run` without a command: with gh-aw's defaults, and with its prompt
+    /// Check it for a `run` that starts the workflow's own engine: with gh-aw's defaults and the prompt
     #[arg(long)]
     engine: bool,
     /// Only print what Pinhole does with each of gh-aw's keys, as a Markdown table
@@ -39,6 +43,8 @@ impl Args {
         if self.keys {
             return Ok(output::data(keys::table()).map(|()| true)?);
         }
+        let file = self.file.clone().or_else(|| common.workflow.clone());
+        let common = &Common { workflow: file, ..common.clone() };
         let workflow = common.preview_workflow()?;
         let settings = common.settings(&workflow, self.engine)?;
         let policy = Policy::read(&settings)?;
@@ -93,6 +99,9 @@ impl Args {
             primary.iter().try_for_each(|grant| say!("  {grant}"))?;
         }
         if workflow.entries.is_empty() {
+            if primary.is_empty() {
+                say!("It has no `enclaves`, and gives an agent no network, tools or writes.")?;
+            }
             return Ok(true);
         }
         print_bound(&workflow)?;

@@ -20,7 +20,7 @@ pub fn compile(workflow: &Workflow, common: &Common, root: &RootArgs) -> Result<
         return Ok(());
     }
     let host = Host { recipe: root.recipe(), ..Host::default() };
-    let trial = Trial::new(common.state()?, host, common.upstreams());
+    let trial = Trial::new(common.state()?, host, common.upstreams()).without_stderr();
     let mut mistakes = Vec::new();
     for (name, question) in scripts {
         let mistake = trial.check_script(workflow.require(Kind::Script)?, &question.text)?;

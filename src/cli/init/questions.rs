@@ -86,7 +86,7 @@ pub fn write(folder: &Path) -> Result<()> {
             );
         }
     }
-    tracing::info!("the questions' scripts and tests are in {}", folder.display());
+    tracing::info!("the questions' scripts and tests are in the folder {}", folder.display());
     Ok(())
 }
 

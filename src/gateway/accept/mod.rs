@@ -55,6 +55,13 @@ const LINGER: Duration = Duration::from_secs(2);
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
 
 pub async fn listen(address: &str) -> Result<TcpListener> {
+    let is_host_and_port = address.rsplit_once(':').is_some_and(|(host, port)| {
+        !host.is_empty() && !host.contains('/') && port.parse::<u16>().is_ok()
+    });
+    anyhow::ensure!(
+        is_host_and_port,
+        "cannot listen on {address}: write a host and a port, as in 127.0.0.1:8080"
+    );
     TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))
 }
 

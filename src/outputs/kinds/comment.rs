@@ -141,7 +141,7 @@ impl Output for Settings {
     }
 
     fn begin(&mut self, _: &Start, rules: &Rules) -> Result<()> {
-        self.target.warn(KIND.key, rules);
+        self.target.warn(&format!("safe-outputs.{}", KIND.key), rules);
         Ok(())
     }
 

@@ -25,6 +25,8 @@ pub fn parse(text: &str) -> Result<Node> {
             "; replace its no-break spaces with ordinary ones"
         } else if text.trim_start().starts_with("```") {
             "; remove the ``` lines around it"
+        } else if error.location().is_some_and(|at| follows_empty_list(text, at.line() as usize)) {
+            "; remove the [] above this item"
         } else {
             ""
         };
@@ -33,6 +35,13 @@ pub fn parse(text: &str) -> Result<Node> {
             format!("not valid YAML: {message}{hint}"),
         )
     })
+}
+
+/// Whether line `number` is an item that was added under a key such as `callers: []`.
+fn follows_empty_list(text: &str, number: usize) -> bool {
+    let lines = text.lines().take(number).map(|line| line.split('#').next().unwrap_or(line).trim());
+    let lines: Vec<_> = lines.filter(|line| !line.is_empty()).collect();
+    matches!(lines[..], [.., key, item] if key.ends_with(": []") && item.starts_with("- "))
 }
 
 impl<'de> Deserialize<'de> for Node {

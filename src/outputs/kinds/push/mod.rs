@@ -127,7 +127,7 @@ impl Output for Settings {
     }
 
     fn begin(&mut self, run: &Start, rules: &Rules) -> Result<()> {
-        self.manner.target.warn(KIND.key, rules);
+        self.manner.target.warn(&format!("safe-outputs.{}", KIND.key), rules);
         self.changes.begin(KIND.key, run, &|_| true)
     }
 
