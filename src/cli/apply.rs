@@ -44,7 +44,7 @@ impl Args {
             None => {
                 let run = common.run.clone().or_else(RunId::of_actions);
                 let run =
-                    run.context("name the run with --run ID, or an export with --from FILE")?;
+                    run.context("name the run with --run ID, as `pinhole runs` lists it, or an export with --from FILE")?;
                 Export::of_run(&*common.state()?, run, !self.dry_run)?
             }
         };

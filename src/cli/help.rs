@@ -3,7 +3,9 @@
 use std::fmt::Write;
 
 use clap::builder::StyledStr;
-use clap::error::ErrorKind::{DisplayHelp, DisplayHelpOnMissingArgumentOrSubcommand};
+use clap::error::ErrorKind::{
+    DisplayHelp, DisplayHelpOnMissingArgumentOrSubcommand, MissingSubcommand,
+};
 use clap::{Command, CommandFactory, Parser};
 
 use super::Cli;
@@ -31,6 +33,11 @@ const OTHERS: &str = "For packagers and other programs";
 /// something to print.
 pub fn parse() -> Cli {
     Cli::try_parse().unwrap_or_else(|error| {
+        // clap takes a `PINHOLE_*` variable for an argument, and then prints no help.
+        if error.kind() == MissingSubcommand && std::env::args_os().len() == 1 {
+            anstream::eprint!("{}", grouped().render_help().ansi());
+            std::process::exit(error.exit_code());
+        }
         let is_help =
             matches!(error.kind(), DisplayHelp | DisplayHelpOnMissingArgumentOrSubcommand);
         let regrouped = is_help.then(|| grouped().try_get_matches().err()).flatten();

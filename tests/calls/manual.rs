@@ -59,3 +59,8 @@ fn an_interrupted_demo_leaves_nothing_behind() {
     assert_ne!(finish(demo).code, 0);
     eventually("the folder goes", || folders().next().is_none().then_some(()));
 }
+
+#[test]
+fn no_command_at_all_prints_the_help_whatever_variables_are_set() {
+    World::empty().run(&[]).is(2, "").says("For a first look");
+}
