@@ -13,12 +13,12 @@ use serde_json::{Value, json};
 use self::send::Push;
 use super::changes::{self, Changes, Checked};
 use super::{Kind, Output, Post, Proposed, Start};
-use crate::outputs::keys;
 use crate::outputs::patch::{PROTECTED_FILES, Patch, Policy};
 use crate::outputs::proposal::{Content, read_arguments};
 use crate::outputs::reading::{Reading, text, texts};
 use crate::outputs::rules::{MAX_TITLE_CHARS, Rules};
 use crate::outputs::target::{Number, Sort, Target};
+use crate::outputs::{heading, keys};
 use crate::workflow::yaml::{self, Node};
 use crate::workflow::{Key, Section};
 
@@ -99,13 +99,19 @@ fn read(reading: &mut Reading) -> yaml::Result<Option<Box<dyn Output>>> {
     }
     let manner = Manner {
         target,
-        suffix: own.read("commit-title-suffix", text)?.unwrap_or_default(),
+        suffix: own.read("commit-title-suffix", suffix)?.unwrap_or_default(),
         falls_back: own.read("fallback-as-pull-request", Node::boolean)?.unwrap_or(has_defaults),
         ignores_missing_branch: own
             .read("ignore-missing-branch-failure", Node::boolean)?
             .unwrap_or(false),
     };
     Ok(Some(Box::new(Settings { changes, manner })))
+}
+
+/// Cleaned as a title's prefix is, since an expression can put a stranger's text into it.
+fn suffix(node: &Node) -> yaml::Result<String> {
+    let is_apart = node.text().is_ok_and(|text| text.starts_with(' '));
+    Ok(format!("{}{}", if is_apart { " " } else { "" }, heading::title_prefix(node)?.trim()))
 }
 
 impl Output for Settings {
@@ -157,4 +163,10 @@ impl Output for Settings {
             rules: rules.clone(),
         }))
     }
+}
+
+#[test]
+fn a_suffix_from_an_expression_is_cleaned() {
+    let node = yaml::parse("a: b").unwrap().with_result(&json!(" for\nFixes #1"));
+    assert_eq!(suffix(&node).unwrap(), " for Fixes issue #1");
 }
