@@ -188,10 +188,12 @@ impl Launcher for Native {
         let purpose = Purpose::new(entry, Some(sensitivity));
         let slot = |_| {
             // A root may have been damaged while its enclave waited.
-            let slot = match self.take_spare(&purpose).filter(|spare| pool.is_sound(&spare.lease)) {
-                Some(spare) => spare,
-                None => self.slot(entry, pool.lease(sensitivity.into())?),
-            };
+            let mut slot =
+                match self.take_spare(&purpose).filter(|spare| pool.is_sound(&spare.lease)) {
+                    Some(spare) => spare,
+                    None => self.slot(entry, pool.lease(sensitivity.into())?),
+                };
+            slot.lease.stop_watching();
             let slot = NativeSlot { credentials: credentials.clone(), ..slot };
             Ok(Slot::new(sensitivity, slot.lease.digest.clone(), slot))
         };

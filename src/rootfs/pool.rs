@@ -66,6 +66,13 @@ impl Lease {
     pub fn watched(self) -> Self {
         Self { watch: Watch::start(&self.root).ok().filter(|_| is_intact(&self.root)), ..self }
     }
+
+    /// The kernel takes many milliseconds to end a watch, so that is left to another thread.
+    pub fn stop_watching(&mut self) {
+        if let Some(watch) = self.watch.take() {
+            drop(std::thread::Builder::new().spawn(move || drop(watch)));
+        }
+    }
 }
 
 /// For the shim that runs an enclave in a copy which its broker has leased. While the result is
