@@ -10,9 +10,9 @@ use std::fs::File;
 use std::sync::atomic::Ordering;
 use std::sync::mpsc;
 
-use super::Run;
+use super::{Broker, Run};
 use crate::disclosure::{Kind, Sensitivity};
-use crate::parallel::lock;
+use crate::parallel::{self, lock};
 use crate::values::RepoName;
 
 /// When this is dropped, at the end of a turn, the enclaves that the turn has used are replaced.
@@ -37,8 +37,8 @@ impl Run {
     }
 
     /// Starts up to `jobs` script enclaves for each class of `repos`, and one for the free check if
-    /// `with_check`. This goes on in the background, and the next turn waits for it. During a turn
-    /// it does nothing.
+    /// `with_check`, and warms up the databases. This goes on in the background, and the next turn
+    /// waits for it. During a turn it does nothing.
     pub fn start_ahead(&self, repos: &[RepoName], jobs: usize, with_check: bool) {
         let mut classes = self.classes(repos);
         classes.retain(|&class| class != Sensitivity::Sealed);
@@ -47,8 +47,14 @@ impl Run {
             let (_held, entry) = (run.hold_if_idle()?, run.workflow.require(Kind::Script).ok()?);
             drop(deciding);
             let wanted = super::ready::slots_needed(classes, jobs);
-            // The call that finds no enclave starts cold, meets the same fault, and reports it.
-            let started = run.broker.launcher.start_ahead(entry, &wanted, with_check);
+            let Broker { launcher, ledger, log, .. } = &*run.broker;
+            let warm_up = || {
+                let _ = lock(ledger).warm_up();
+                let _ = lock(log).warm_up();
+            };
+            let start = || launcher.start_ahead(entry, &wanted, with_check);
+            // If either fails, the next call does the work itself, and reports any fault.
+            let ((), started) = parallel::both(warm_up, start).ok()?;
             started.inspect_err(|fault| tracing::debug!("nothing started ahead: {fault:#}")).ok()
         };
         drop(std::thread::Builder::new().spawn(start));

@@ -113,3 +113,15 @@ fn a_guard_is_taken_before_the_clock_starts_and_held_until_the_release() {
     assert_eq!(bench.run.statement().unwrap().calls[0].mark_ms, Some(100));
     assert_eq!(*dropped.lock().unwrap(), bench.clock.now());
 }
+
+#[test]
+fn a_server_that_waits_to_exit_starts_no_more_enclaves() {
+    let Bench { run, _folder, .. } = Bench::new();
+    run.keep_ready();
+    run.wait_for_open_turn(&Stop::new().unwrap()).unwrap();
+    // Starting them would also have started the write-ahead log, which a flush has emptied.
+    run.broker.flush();
+    run.wait_for_open_turn(&Stop::new().unwrap()).unwrap();
+    run.wait_for_open_turn(&Stop::new().unwrap()).unwrap();
+    assert_eq!(run.broker.state.path().join("ledger.db-wal").metadata().unwrap().len(), 0);
+}

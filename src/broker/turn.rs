@@ -7,6 +7,7 @@
 use std::any::Any;
 use std::fs::{File, TryLockError};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -45,8 +46,10 @@ pub enum Work {
 }
 
 impl Run {
-    /// Returns once the call that has the turn, if any, has ended it.
+    /// Returns once the call that has the turn, if any, has ended it. No more calls are
+    /// expected, so no enclave is started ahead afterwards.
     pub fn wait_for_open_turn(&self, cancel: &Stop) -> Result<()> {
+        self.broker.keeps_ready.store(false, Ordering::Relaxed);
         Turn::wait(self, cancel).map(drop)
     }
 

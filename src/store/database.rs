@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use rusqlite::types::{Assign, ToSql};
-use rusqlite::{Connection, Error, ErrorCode};
+use rusqlite::{Connection, Error, ErrorCode, Transaction, TransactionBehavior};
 
 use super::state::open_lock;
 use crate::values::RunId;
@@ -91,6 +91,22 @@ pub fn flush(connection: &Connection) -> Result<()> {
     Ok(flushed?)
 }
 
+/// The first change after a [`flush`] waits for the disk twice: for the header of the write-ahead
+/// log, and for itself. This does the first in advance, by writing a value that is there already, so
+/// the database stays whole by itself. It gives up if another process is writing.
+pub fn warm_up(connection: &Connection) -> Result<()> {
+    let log = format!("{}-wal", connection.path().context("the database has no file")?);
+    if std::fs::metadata(log)?.len() > 0 {
+        return Ok(());
+    }
+    connection.busy_timeout(Duration::ZERO)?;
+    let transaction = Transaction::new_unchecked(connection, TransactionBehavior::Immediate);
+    connection.busy_timeout(PATIENCE)?;
+    let transaction = transaction?;
+    transaction.pragma_update(None, "user_version", version(&transaction)?)?;
+    Ok(transaction.commit()?)
+}
+
 /// Writes the database as it is at one moment, whoever is using it, to a new file.
 pub fn copy(from: &Path, to: &Path) -> Result<()> {
     let copy = || -> Result<()> {
@@ -106,4 +122,25 @@ impl ToSql for RunId {
     fn to_sql(&self, assign: Assign) -> rusqlite::Result<()> {
         self.as_str().to_sql(assign)
     }
+}
+
+#[test]
+fn warming_up_starts_the_log_once_and_leaves_the_database_whole() {
+    let folder = tempfile::tempdir().unwrap();
+    let (path, alone) = (folder.path().join("a.db"), folder.path().join("alone.db"));
+    let migrations = ["CREATE TABLE t (n); INSERT INTO t VALUES (7);"];
+    let (connection, other) =
+        (open(&path, &migrations).unwrap(), open(&path, &migrations).unwrap());
+    let log_bytes = || folder.path().join("a.db-wal").metadata().unwrap().len();
+    flush(&connection).unwrap();
+    other.execute_batch("BEGIN IMMEDIATE").unwrap();
+    assert!(warm_up(&connection).is_err());
+    other.execute_batch("ROLLBACK").unwrap();
+    assert_eq!(log_bytes(), 0);
+
+    let sizes = [(); 2].map(|()| warm_up(&connection).map(|()| log_bytes()).unwrap());
+    assert!(sizes[0] > 0 && sizes[0] == sizes[1]);
+    assert_eq!(version(&connection).unwrap(), 1);
+    std::fs::copy(&path, &alone).unwrap();
+    assert_eq!(peek(&alone, "SELECT n FROM t").unwrap(), 7);
 }

@@ -64,6 +64,11 @@ impl Log {
         database::flush(&self.0)
     }
 
+    /// Makes the next write quicker.
+    pub fn warm_up(&self) -> Result<()> {
+        database::warm_up(&self.0)
+    }
+
     /// The highest number of any call, or 0.
     pub(super) fn last_call(&self) -> Result<i64> {
         self.0.query_row(LAST_CALL, [], |row| row.get(0)).context("cannot read the private log")

@@ -66,6 +66,11 @@ impl Ledger {
         database::flush(&self.connection)
     }
 
+    /// Makes the next write quicker.
+    pub fn warm_up(&self) -> Result<()> {
+        database::warm_up(&self.connection)
+    }
+
     /// One transaction, which is on disk when this returns.
     fn transact<T>(&mut self, change: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
         let commit = || -> Result<T> {
