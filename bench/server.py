@@ -9,7 +9,7 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -72,6 +72,11 @@ def serving(bench: Scratch, snapshot: Path, runtime: str) -> Iterator[Server]:
         yield server
 
 
+def fresh(repo: str) -> dict[str, object]:
+    """A script that the server has not seen, and so has to check."""
+    return request(repo) | {"script": f"{ONE_LINE}  # {time.monotonic_ns()}"}
+
+
 def children(pid: int) -> list[int]:
     lists = Path(f"/proc/{pid}/task").glob("*/children")
     return [int(child) for file in lists for child in file.read_text().split()]
@@ -100,10 +105,10 @@ def waiting(server: Server, what: str) -> None:
 
 def native(bench: Scratch, snapshot: Path) -> None:
     python = Peers(bench, snapshot, ONE_LINE).bare()
-    calls = {
-        "a named question": ("enclave_ask", named(PUBLIC)),
-        "the asker's script, with its free check": ("enclave_run_script", request(PUBLIC)),
-        "the same for a metered repository": ("enclave_run_script", request(METERED)),
+    calls: dict[str, Callable[[], tuple[str, object]]] = {
+        "a named question": lambda: ("enclave_ask", named(PUBLIC)),
+        "the asker's script, with its free check": lambda: ("enclave_run_script", fresh(PUBLIC)),
+        "the same for a metered repository": lambda: ("enclave_run_script", fresh(METERED)),
     }
     bare, releases = [], []
     verdicts: dict[str, list[float]] = {name: [] for name in calls}
@@ -114,7 +119,7 @@ def native(bench: Scratch, snapshot: Path) -> None:
                 time.sleep(PAUSE)
                 bare.append(timed(python))
                 time.sleep(PAUSE)
-                settled, released = server.call(*call)
+                settled, released = server.call(*call())
                 verdicts[name].append(settled)
                 releases.append(released)
         for name, times in verdicts.items():
@@ -132,7 +137,7 @@ def under_gvisor(bench: Scratch, snapshot: Path) -> None:
     """Each call is sent as soon as the last has its reply."""
     with serving(bench, snapshot, "gvisor") as server:
         for _ in range(4 * ROUNDS):
-            server.call("enclave_run_script", request(METERED))
+            server.call("enclave_run_script", fresh(METERED))
         waiting(server, "A waiting enclave under gVisor")
     lines = bench.pinhole("report", "--run", "gvisor", "--format", "jsonl").splitlines()
     marks = [call["bucketMs"] for call in map(json.loads, lines) if call["repo"] == METERED]

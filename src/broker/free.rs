@@ -18,6 +18,8 @@ use crate::store::tree;
 
 /// For each run.
 pub const MAX_REHEARSALS: u64 = 64;
+/// Quotes are free, so an asker could otherwise fill the memory with scripts that have passed.
+const MAX_REMEMBERED: usize = 4096;
 
 impl Run {
     /// Whether the asker may rehearse. A service's callers may not, since their code could read the
@@ -62,7 +64,8 @@ impl Run {
         let classes = self.workflow.repos().into_values().map(|repo| repo.sensitivity);
         let mut slot = self.one_slot(classes.max().unwrap_or_default())?;
         for (name, question) in scripts {
-            if let Some(mistake) = self.check_named_script(&mut slot, &question.text, &stop)? {
+            let key = Some(key_of(&question.text));
+            if let Some(mistake) = self.check_once(&mut slot, &question.text, key, &stop)? {
                 bail!("{}: the question {name}: {mistake}", self.workflow.name);
             }
         }
@@ -71,13 +74,19 @@ impl Run {
 
     /// Whether the asker's own script passes the free check in an enclave that was waiting for it.
     /// Nobody has just looked for damage in that one's root, so any other result needs the
-    /// ordinary check.
+    /// ordinary check. That is also the quicker one for a script that has passed before.
     pub(super) fn passes_at_once(&self, request: &Request, cancel: &Stop) -> bool {
-        let entry = self.workflow.require(Kind::Script).ok().filter(|_| request.question.is_none());
+        let key = self.key_to_remember(request);
+        let is_known = key.iter().any(|key| lock(&self.broker.passed_scripts).contains_key(key));
+        let is_new = request.question.is_none() && !is_known;
+        let entry = self.workflow.require(Kind::Script).ok().filter(|_| is_new);
         let checker = entry.and_then(|entry| self.broker.launcher.take_checker(entry));
         checker.is_some_and(|mut slot| {
             let guarded = self.hold(Work::Free);
-            guarded.is_ok() && matches!(slot.check_script(&request.task, cancel), Ok(None))
+            let has_passed =
+                guarded.is_ok() && matches!(slot.check_script(&request.task, cancel), Ok(None));
+            self.remember(key.filter(|_| has_passed), &slot);
+            has_passed
         })
     }
 
@@ -88,29 +97,38 @@ impl Run {
         request: &Request,
         cancel: &Stop,
     ) -> Result<Option<String>> {
-        match request.question {
-            Some(_) => self.check_named_script(slot, &request.task, cancel),
-            None => self.find_mistake(slot, &request.task, cancel),
-        }
+        self.check_once(slot, &request.task, self.key_to_remember(request), cancel)
     }
 
-    /// Only the owner's scripts are remembered. If askers' were, one could tell from the time of a
-    /// check what another had asked.
-    fn check_named_script(
+    /// A service remembers only the owner's scripts. If callers' were, one could tell from the time
+    /// of a check what another had asked.
+    fn key_to_remember(&self, request: &Request) -> Option<String> {
+        (request.question.is_some() || self.caller.is_none()).then(|| key_of(&request.task))
+    }
+
+    /// Leaves out the check if the script with that `key` has passed in the same root.
+    fn check_once(
         &self,
         slot: &mut Slot,
-        text: &str,
+        script: &str,
+        key: Option<String>,
         stop: &Stop,
     ) -> Result<Option<String>> {
-        let key = (slot.root().to_owned(), tree::name_for(text.as_bytes()));
-        if lock(&self.broker.passed_scripts).contains(&key) {
+        let root_of = |key| lock(&self.broker.passed_scripts).get(key).cloned();
+        if key.as_ref().and_then(root_of).is_some_and(|root| root == slot.root()) {
             return Ok(None);
         }
-        let mistake = self.find_mistake(slot, text, stop)?;
-        if mistake.is_none() {
-            lock(&self.broker.passed_scripts).insert(key);
-        }
+        let mistake = self.find_mistake(slot, script, stop)?;
+        self.remember(key.filter(|_| mistake.is_none()), slot);
         Ok(mistake)
+    }
+
+    fn remember(&self, key: Option<String>, slot: &Slot) {
+        let mut passed = lock(&self.broker.passed_scripts);
+        if passed.len() >= MAX_REMEMBERED {
+            passed.clear();
+        }
+        passed.extend(key.map(|key| (key, slot.root().to_owned())));
     }
 
     fn find_mistake(&self, slot: &mut Slot, script: &str, stop: &Stop) -> Result<Option<String>> {
@@ -124,4 +142,8 @@ impl Run {
         let slots = self.broker.launcher.prepare(self.workflow.require(Kind::Script)?, class, 1);
         slots?.pop().context("no slot was prepared")
     }
+}
+
+fn key_of(script: &str) -> String {
+    tree::name_for(script.as_bytes())
 }

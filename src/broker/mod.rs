@@ -25,7 +25,7 @@ mod snapshot;
 mod tests;
 mod turn;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -63,8 +63,8 @@ pub struct Broker {
     log: Arc<Mutex<Log>>,
     /// The repositories whose source has been compared with the run's commit, which is done once.
     looked_at: Mutex<HashSet<RepoName>>,
-    /// Each named script that has passed the free check, beside the root in which it did.
-    passed_scripts: Mutex<HashSet<(String, String)>>,
+    /// The hashes of scripts that have passed the free check, each with the root in which it did.
+    passed_scripts: Mutex<HashMap<String, String>>,
     backlog: Backlog,
     /// Whether enclaves are started ahead after every turn.
     keeps_ready: AtomicBool,

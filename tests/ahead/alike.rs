@@ -60,7 +60,7 @@ fn each_call_has_a_new_enclave_with_its_own_snapshot_and_no_other() {
     let mut client = serve(&world);
     for (repo, files) in [(OTHER, "README.md payroll.txt"), (REPO, "README.md")] {
         let before = waiting(client.server.id(), 2);
-        let listing = request(repo, json!({"type": "string"}), script);
+        let listing = request(repo, json!({"type": "string"}), &format!("{script} # {repo}"));
         assert_eq!(client.tool(SCRIPT, &listing), ok(files));
         assert!(waiting(client.server.id(), 2).iter().all(|shim| !before.contains(shim)));
     }
@@ -93,4 +93,19 @@ fn a_script_with_a_mistake_is_still_refused_for_nothing() {
     assert_eq!(world.spent(), 0.0);
     assert_eq!(client.tool("enclave_quote", &asking(WAS_AHEAD))["admitted"], true);
     assert_eq!(client.tool(SCRIPT, &asking(WAS_AHEAD)), ok(true));
+}
+
+#[test]
+fn a_script_that_has_passed_is_not_checked_again_but_one_that_failed_is() {
+    let world = World::new(&[(REPO, "confidential")], TIMEOUT);
+    let mut client = serve(&world);
+    let broker = client.server.id();
+    assert_eq!(client.tool("enclave_quote", &asking(WAS_AHEAD))["admitted"], true);
+    let before = waiting(broker, 2);
+    assert_eq!(client.tool(SCRIPT, &asking(WAS_AHEAD)), ok(true));
+    let unused = waiting(broker, 2).into_iter().filter(|shim| before.contains(shim));
+    assert_eq!(unused.count(), 1);
+    for _ in 0..2 {
+        assert_eq!(client.tool("enclave_quote", &asking("import nothing"))["admitted"], false);
+    }
 }

@@ -86,3 +86,15 @@ fn after_a_reload_the_waiting_enclave_has_the_new_limits() {
         format!("import shutil\nassert shutil.disk_usage('/tmp').total == 1 << 20\n{WAS_AHEAD}");
     service.client("a").tool(SCRIPT, &asking(&script)).answers(true);
 }
+
+#[test]
+fn a_service_checks_a_script_again_so_that_no_caller_learns_what_another_has_asked() {
+    let world = World::new(&[(REPO, "internal")], "");
+    service_workflow(&world, TIMEOUT);
+    let service = Service::start(world.pinhole(&["serve"]));
+    for caller in ["a", "b"] {
+        let before = waiting(service.process.id(), 2);
+        service.client(caller).tool(SCRIPT, &asking(WAS_AHEAD)).answers(true);
+        assert!(waiting(service.process.id(), 2).iter().all(|shim| !before.contains(shim)));
+    }
+}
