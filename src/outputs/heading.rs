@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::clean::Cleaner;
 use super::proposal::read_arguments;
-use super::reading::{Reading, text, texts};
+use super::reading::{Reading, is_empty_text, text, texts};
 use super::rules::{MAX_TITLE_CHARS, Rules, body_schema};
 use crate::workflow::Key;
 use crate::workflow::yaml::{self, Map, Node};
@@ -74,6 +74,9 @@ impl Heading {
 
 /// An expression can put a stranger's text into a prefix, so such a one is cleaned as a title is.
 pub fn title_prefix(node: &Node) -> yaml::Result<String> {
+    if is_empty_text(node) {
+        return Ok(String::new());
+    }
     if !node.is_evaluated() {
         return text(node);
     }

@@ -43,7 +43,9 @@ impl Hiding {
         let reasons = reading.own.read("allowed-reasons", texts)?;
         let has_reason =
             reasons.is_none_or(|it| it.iter().any(|it| it.eq_ignore_ascii_case(REASON)));
-        let hiding = Self { own: Marks::of(reading.settings), others: others.unwrap_or_default() };
+        let more = reading.own.read("hide-older-comments-match", texts)?;
+        let others = others.into_iter().chain(more).flatten().collect();
+        let hiding = Self { own: Marks::of(reading.settings), others };
         Ok((is_on && has_reason).then_some(hiding))
     }
 

@@ -46,6 +46,11 @@ pub fn count(node: &Node) -> yaml::Result<usize> {
     if is_zero { Ok(0) } else { Ok(node.number(1 << 20)? as usize) }
 }
 
+/// gh-aw reads `""` as it does an absent key.
+pub fn is_empty_text(node: &Node) -> bool {
+    node.scalar().is_some_and(|value| value == "")
+}
+
 pub fn text(node: &Node) -> yaml::Result<String> {
     node.text().map(str::to_owned)
 }

@@ -27,6 +27,7 @@ pub static DETECTION: Section = Section {
         Key::not_offered("report-as-issue", "a finding is only printed"),
         Key::closes("steps", NO_STEPS),
         Key::closes("post-steps", NO_STEPS),
+        Key::closes("engine-config", "Pinhole reads only `threat-detection.engine`"),
     ]],
 };
 

@@ -6,7 +6,7 @@ use jiff::SignedDuration;
 
 use super::Detector;
 use super::keys::{DETECTION, ENGINE};
-use crate::outputs::reading::{sort_inner, text};
+use crate::outputs::reading::{is_empty_text, sort_inner, text};
 use crate::values::Engine;
 use crate::workflow::engine::Cli;
 use crate::workflow::yaml::{Map, Node, Result};
@@ -81,7 +81,7 @@ impl Choice {
             engine,
             model: model.map(text).transpose()?.or(inherited),
             provider_host: provider_host.flatten(),
-            advice: get("prompt").map(text).transpose()?,
+            advice: get("prompt").filter(|it| !is_empty_text(it)).map(text).transpose()?,
             timeout: get("engine-timeout").map_or(Ok(Some(DEFAULT_TIMEOUT)), timeout)?,
             retries: retries.map_or(Ok(0), |node| node.number(MAX_RETRIES))?,
         }))

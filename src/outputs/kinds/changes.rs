@@ -15,6 +15,7 @@ use crate::workflow::yaml::{self, Node};
 pub const KEYS: &[Key] = &[
     Key::served("allowed-files", "patterns of the only files that a patch may touch"),
     Key::served("excluded-files", "patterns of files whose changes are left out of a patch"),
+    Key::served("exclude-lock-yml", "gh-aw's compiled workflows are left out of a patch too"),
     Key::served("protected-files", "what becomes of a patch that touches a manifest or the like"),
     Key::served("max-patch-size", "the largest patch, in KiB"),
     Key::served("max-patch-files", "the most files in a patch"),

@@ -41,6 +41,7 @@ static SECTION: Section = Section {
             Key::served("issues", "false allows no comment on an issue"),
             Key::served("pull-requests", "false allows no comment on a pull request"),
             Key::served("hide-older-comments", "the workflow's earlier comments there are hidden"),
+            Key::served("hide-older-comments-match", "as `hide-older-comments.match`"),
             Key::served("allowed-reasons", "without `outdated` among these, none is hidden"),
             Key::served("max-links", "the most URLs in a comment"),
             Key::not_offered("discussions", "Pinhole does not comment on discussions"),

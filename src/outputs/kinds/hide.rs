@@ -8,6 +8,7 @@ use super::{Kind, Output, Post, Proposed};
 use crate::outputs::items::{self, schema};
 use crate::outputs::keys;
 use crate::outputs::proposal::{Content, Stamp, read_arguments};
+use crate::outputs::reading::texts;
 use crate::outputs::rules::Rules;
 use crate::outputs::target::{Sort, Target};
 use crate::outputs::writer::{Applied, Writer};
@@ -23,6 +24,10 @@ pub const KIND: Kind = Kind {
     max: 5,
     uses_event: true,
     read: |reading| {
+        if reading.own.read("allowed-reasons", texts)?.is_some_and(|it| it.is_empty()) {
+            reading.close("allowed-reasons", "it allows no reason, so no comment can be hidden");
+            return Ok(None);
+        }
         Ok(Some(Box::new(Settings {
             target: Target::read(reading.own, Sort::Either)?,
             reasons: items::read_choices(reading, "allowed-reasons", &REASONS)?,

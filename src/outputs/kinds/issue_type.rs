@@ -32,8 +32,10 @@ static SECTION: Section = Section {
     keys: &[keys::COMMON, keys::REPOS, keys::TARGET, items::INTENT, OWN],
 };
 
-const OWN: &[Key] =
-    &[Key::served("allowed", "the types that may be set; clearing is always allowed")];
+const OWN: &[Key] = &[
+    Key::served("allowed", "the types that may be set; clearing is always allowed"),
+    Key::unrelated("head-github-token", "this output writes to no branch"),
+];
 const EVENTS: [&str; 3] = ["issue_type_added", "issue_type_changed", "issue_type_removed"];
 
 struct Settings(Names);

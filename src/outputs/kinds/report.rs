@@ -106,8 +106,9 @@ struct Subject {
     name: &'static str,
     /// The end of the sentence "Reports …".
     what: &'static str,
-    /// Each argument, and what it is called in the text. The first is required.
+    /// Each argument, and what it is called in the text.
     arguments: &'static [(&'static str, &'static str)],
+    required: &'static [&'static str],
     title_prefix: &'static str,
     /// The key that asks for an issue, and whether gh-aw makes one unless told not to.
     issue: (&'static str, bool),
@@ -117,6 +118,7 @@ const NOTHING_TO_DO: Subject = Subject {
     name: "noop",
     what: "that the task needs no write to GitHub, and why. Call it if you propose nothing else",
     arguments: &[("message", "Nothing to do")],
+    required: &["message"],
     title_prefix: "[aw] No-op runs of",
     issue: ("report-as-issue", true),
 };
@@ -124,6 +126,7 @@ const TOOL: Subject = Subject {
     name: "missing_tool",
     what: "a tool or a permission that the task needs and you lack",
     arguments: &[("reason", "A tool is missing"), ("tool", "Tool"), ("alternatives", "Instead")],
+    required: &["reason"],
     title_prefix: "[missing tool]",
     issue: ("create-issue", false),
 };
@@ -136,6 +139,7 @@ const DATA: Subject = Subject {
         ("context", "Context"),
         ("alternatives", "Instead"),
     ],
+    required: &[],
     title_prefix: "[missing data]",
     issue: ("create-issue", false),
 };
@@ -143,6 +147,7 @@ const UNFINISHED: Subject = Subject {
     name: "report_incomplete",
     what: "that a fault kept you from finishing the task",
     arguments: &[("reason", "Not finished"), ("details", "Details")],
+    required: &["reason"],
     title_prefix: "[incomplete]",
     issue: ("create-issue", true),
 };
@@ -194,7 +199,7 @@ impl Output for Settings {
     fn describe(&self) -> (String, Value) {
         let arguments = self.subject.arguments;
         let properties = arguments.iter().map(|(name, _)| (*name, json!({"type": "string"})));
-        let (properties, required) = (Value::from_iter(properties), [arguments[0].0]);
+        let (properties, required) = (Value::from_iter(properties), self.subject.required);
         let schema = json!({"type": "object", "properties": properties, "required": required});
         (self.subject.what.into(), schema)
     }
@@ -204,15 +209,18 @@ impl Output for Settings {
     }
 
     fn propose(&self, arguments: Value, rules: &Rules) -> Result<Proposed> {
-        let required = self.subject.arguments[0].0;
         let mut parts = Vec::new();
         for (name, label) in self.subject.arguments {
             let text: Option<String> =
                 read_arguments(arguments[name].clone()).with_context(|| format!("`{name}`"))?;
             let text = text.filter(|text| !text.trim().is_empty());
-            ensure!(text.is_some() || *name != required, "`{name}` is required");
+            ensure!(
+                text.is_some() || !self.subject.required.contains(name),
+                "`{name}` is required"
+            );
             parts.extend(text.map(|text| format!("**{label}:** {text}")));
         }
+        ensure!(!parts.is_empty(), "the report is empty; give a `reason`");
         let written = parts.join("\n\n");
         let body = clean(&written, rules)?;
         let was_cleaned = body != written;

@@ -38,6 +38,11 @@ impl FileRules {
             let list = own.get(key).filter(|node| !node.is_false()).map(Node::list).transpose()?;
             list.unwrap_or_default().iter().map(glob).collect::<yaml::Result<_>>()
         };
+        let mut excluded: Vec<Glob> = globs("excluded-files", Glob::pathspec)?;
+        if own.read("exclude-lock-yml", Node::boolean)?.unwrap_or(false) {
+            excluded
+                .push(Glob::pathspec(".github/workflows/*.lock.yml").expect("it is well formed"));
+        }
         let path = format!("{path}.protected-files");
         let protection =
             own.read("protected-files", |node| Protection::read(&path, node, default, unserved))?;
@@ -46,7 +51,7 @@ impl FileRules {
         let recorded = recorded.filter(|_| settings.record.file.starts_with(GITHUB));
         Ok(Self {
             allowed: globs("allowed-files", Glob::new)?,
-            excluded: globs("excluded-files", Glob::pathspec)?,
+            excluded,
             protection: protection.or(settings.has_defaults.then(|| Protection::new(default))),
             recorded: recorded.cloned().collect(),
         })

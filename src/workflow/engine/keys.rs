@@ -24,6 +24,7 @@ pub const TOP_LEVEL: &[Key] = &[
     Key::served("max-effective-tokens", NO_PRICES),
     Key::served("max-daily-effective-tokens", NO_PRICES),
     Key::ignored("max-tool-denials", "it is only for `engine.copilot-sdk`"),
+    Key::closes("max-tool-calls", "Pinhole does not see the calls to an engine's own tools"),
 ];
 
 /// Those of `tools` that this module reads.
@@ -57,6 +58,9 @@ pub static ENGINE: Section = Section {
         Key::unrelated("description", "it is for people"),
         Key::unrelated("error_patterns", "it is for gh-aw's reading of logs"),
         Key::ignored("version", "the program on `PATH` is started, whatever its version"),
+        Key::ignored("checksums-sha256", "Pinhole downloads no CLI"),
+        Key::ignored("fallback-models", "the proxy never picks another model"),
+        Key::ignored("context-window", "it is only for the engine `pi`"),
         Key::ignored("auth", OWN_KEY),
         Key::ignored("model-provider", OWN_KEY),
         Key::ignored("user-agent", "the proxy passes no such header on"),
@@ -79,6 +83,7 @@ pub static ENGINE: Section = Section {
         Key::closes("models", DEFINITION),
         Key::closes("options", DEFINITION),
         Key::closes("experimental", DEFINITION),
+        Key::closes("detection-engine", DEFINITION),
     ]],
 };
 
@@ -144,6 +149,7 @@ pub static SANDBOX_AGENT: Section = Section {
         Key::not_offered("allow-host-ports", "only `--allow-address` opens a port of the host"),
         Key::closes("config", "Pinhole has no rules for single paths"),
         Key::closes("command", "Pinhole starts no other sandbox"),
+        Key::closes("nvx", "Pinhole starts no other sandbox"),
         Key::closes("args", "Pinhole cannot tell what they would restrict"),
         Key::closes("env", "Pinhole cannot tell what they would restrict"),
     ]],

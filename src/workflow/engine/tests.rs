@@ -35,6 +35,14 @@ fn the_defaults_hold_only_for_the_engine() {
 }
 
 #[test]
+fn a_key_that_opens_nothing_leaves_the_engine_open() {
+    for key in ["checksums-sha256", "fallback-models", "context-window"] {
+        let (setup, rows) = read(&format!("engine: {{id: copilot, {key}: a}}"), true);
+        assert_eq!((setup.cli.is_some(), rows), (true, format!("engine.{key} Ignored")));
+    }
+}
+
+#[test]
 fn the_lowest_of_several_spellings_holds() {
     let text = "timeout-minutes: 3\ntimeout_minutes: '0.5'\nmax-turns: 9\nmax-runs: 8\n\
         engine: {id: claude, max-turns: '7'}\nsandbox: {agent: {memory: 2g}}";
@@ -62,6 +70,7 @@ fn a_limit_on_spending_that_cannot_be_enforced_closes_the_model() {
         ("max-ai-credits: 500", "max-ai-credits"),
         ("max-daily-ai-credits: {value: 10K}", "max-daily-ai-credits"),
         ("max-effective-tokens: 1M", "max-effective-tokens"),
+        ("max-daily-effective-tokens: 1M", "max-daily-effective-tokens"),
         ("max-turns: ${{ needs.a.outputs.b }}", "max-turns"),
         ("max-turns: 9\nmax-turn-cache-misses: 8", "max-turn-cache-misses"),
         ("models: {blocked: ['*-preview']}", "models.blocked"),

@@ -72,6 +72,10 @@ fn a_comment_hides_only_those_of_the_workflows_earlier_runs() {
     assert_eq!(hidden(&site), ["1"]);
     site.run("{add-comment: {hide-older-comments: {match: [other]}}}").comment("10").apply();
     assert_eq!(hidden(&site), ["1", "5", "6", "7"]);
+    site.start("third.md", &format!("safe-outputs: {hiding}"), false).comment("11").apply();
+    let beside = "{add-comment: {hide-older-comments: true, hide-older-comments-match: [third]}}";
+    site.run(beside).comment("12").apply();
+    assert_eq!(hidden(&site)[4..], ["10", "11"]);
 }
 
 #[test]

@@ -71,6 +71,8 @@ fn a_report_is_posted_only_where_the_workflow_asks() {
     let site = Site::new();
     let run = site.run("{noop: {}, missing-tool: {}, missing-data: {}, report-incomplete: {}}");
     run.refuses("missing_tool", json!({"tool": "docker"}), "`reason` is required");
+    run.refuses("missing_data", json!({}), "the report is empty");
+    site.run("{missing-data: {}}").with("missing_data", json!({"data_type": "Logs"}));
     let tools = ["missing_tool", "missing_data", "report_incomplete"];
     let run = tools.iter().fold(run, |run, tool| run.with(tool, json!({"reason": "@a"})));
     let run = run.with("noop", json!({"message": "Fine"})).ended(0);

@@ -64,6 +64,17 @@ fn a_mistake_is_named_with_its_place() {
 }
 
 #[test]
+fn an_empty_value_that_gh_aw_allows_is_no_error() {
+    for (outputs, tools) in [
+        ("create-issue: {title-prefix: ''}", "create_issue"),
+        ("add-comment: {}, threat-detection: {prompt: ''}", "add_comment"),
+        ("hide-comment: {allowed-reasons: []}, noop: {}", "noop"),
+    ] {
+        assert_eq!(read(&format!("safe-outputs: {{{outputs}}}"), false).0, tools);
+    }
+}
+
+#[test]
 fn absent_keys_open_something_only_for_the_engine() {
     let reports = "noop missing_tool missing_data report_incomplete";
     for (workflow, tools) in [

@@ -143,6 +143,20 @@ fn each_rule_holds_when_proposed_and_again_in_apply() {
 }
 
 #[test]
+fn compiled_workflows_can_be_left_out() {
+    let site = Site::new();
+    let runs = [true, false]
+        .map(|it| site.run(&format!("create-pull-request: {{exclude-lock-yml: {it}}}")));
+    let [leaving, keeping] = &runs;
+    [".github/workflows/a.lock.yml", "b"].iter().for_each(|path| site.scene.write(path, "new\n"));
+    keeping.refuses(CREATE, json!({}), "may not touch .github/");
+    leaving.propose(CREATE, json!({})).unwrap();
+    assert_eq!(leaving.apply(), "done");
+    let branch = site.opened()[0]["head"].as_str().unwrap().to_owned();
+    assert_eq!(site.remote(&format!("diff --name-only main {branch}")), "b");
+}
+
+#[test]
 fn changes_to_excluded_files_are_left_out_before_any_rule() {
     let site = Site::new();
     let run = site.run(
