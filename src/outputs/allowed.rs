@@ -153,9 +153,10 @@ fn is_bounded_by_app(own: Map, all: Map) -> bool {
     app.is_some_and(|app| repositories(app).is_none_or(|names| names != ["*"]))
 }
 
-/// gh-aw writes -1 for no limit.
+/// gh-aw writes -1 for no limit, and takes any number for some kinds. Pinhole's own limit holds then.
 fn read_max(node: &Node) -> yaml::Result<usize> {
-    if node.scalar().is_some_and(|max| *max == -1 || max == "-1") {
+    let max: Option<i64> = node.word().ok().and_then(|it| it.parse().ok());
+    if max.is_some_and(|max| max == -1 || max > MAX_PROPOSALS as i64) {
         return Ok(MAX_PROPOSALS);
     }
     Ok(node.number(MAX_PROPOSALS as u64)? as usize)

@@ -5,7 +5,7 @@ use crate::workflow::{Key, Section};
 
 /// Every kind has these. The frame reads them, and the kind need not.
 pub const COMMON: &[Key] = &[
-    Key::served("max", "the most proposals of this kind in one run"),
+    Key::served("max", "the most proposals of this kind in one run, which is never over 1,000"),
     Key::served("staged", "`apply` shows these writes, and makes none of them"),
     Key::served("github-token", "the token for these writes, which only `apply` reads"),
     Key::ignored("github-app", NO_APP),

@@ -40,6 +40,7 @@ pub static SERVER: Section = Section {
         Key::closes("mounts", IN_CONTAINER),
         Key::closes("network", "Pinhole does not limit what a server reaches"),
         Key::closes("proxy-args", "Pinhole does not limit what a server reaches"),
+        Key::closes("ca-cert-file", "Pinhole trusts only the host's certificates"),
     ]],
 };
 

@@ -75,6 +75,16 @@ fn an_empty_value_that_gh_aw_allows_is_no_error() {
 }
 
 #[test]
+fn a_max_past_pinholes_own_limit_is_that_limit() {
+    for max in ["-1", "'-1'", "1001", "'5000'"] {
+        let text = format!("safe-outputs: {{add-labels: {{max: {max}}}}}");
+        let settings = Settings::example(&text, false).unwrap();
+        let allowed = Allowed::read(&settings, &mut Unserved::default()).unwrap();
+        assert_eq!(allowed.get("add_labels").unwrap().max, 1000, "{max}");
+    }
+}
+
+#[test]
 fn absent_keys_open_something_only_for_the_engine() {
     let reports = "noop missing_tool missing_data report_incomplete";
     for (workflow, tools) in [
