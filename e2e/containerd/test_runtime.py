@@ -104,6 +104,21 @@ class Runtime(unittest.TestCase):
     def test_an_answer(self) -> None:
         self.assertEqual(ask(READS, *SCHEMA, *MOUNT), (0, TRUE, ""))
 
+    def test_containerd_gets_each_event_in_order(self) -> None:
+        log = self.enterContext(tempfile.NamedTemporaryFile("w"))
+        listener = self.enterContext(subprocess.Popen(["ctr", "events"], stdout=log))
+        self.addCleanup(listener.kill)
+        heard = Path(log.name).read_text
+        # The listener does not say when it is ready, so it is given something to hear.
+        label = ("namespaces", "label", "default", "listening=yes")
+        self.assertTrue(wait_until(lambda: ctr(*label) and heard()))
+
+        ctr(*run_arguments("heard", READS, "--rm", *SCHEMA, *MOUNT))
+        self.assertTrue(wait_until(lambda: "/tasks/delete" in heard()), heard())
+        events = [line for line in heard().splitlines() if " /tasks/" in line]
+        for step, event in zip(["create", "start", "exit", "delete"], events, strict=True):
+            self.assertIn(f' k8s.io /tasks/{step} {{"container_id":"heard"', event)
+
     def test_a_leak_is_the_bare_error_with_status_0(self) -> None:
         for leak in (
             "print(secret)",

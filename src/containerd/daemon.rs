@@ -3,8 +3,8 @@
 //! It guarantees that only the user who runs containerd can connect to the shim's socket, and it
 //! relies on containerd to run one task for each ID.
 //!
-//! `containerd_shim::run` speaks only version 3 of the task API, which containerd 1.x lacks. Every
-//! release understands a bare address to mean version 2, with one shim for each container.
+//! It serves version 2 of the task API, since containerd 1.x lacks version 3. Every release
+//! understands a bare address to mean version 2, with one shim for each container.
 
 use std::env;
 use std::fs::{self, File};
@@ -19,13 +19,13 @@ use std::sync::{Arc, mpsc};
 use std::time::SystemTime;
 
 use anyhow::{Context, Result, anyhow, bail};
-use containerd_shim::bootstrap::BootstrapParams;
-use containerd_shim::protos::protobuf::Message;
-use containerd_shim::protos::ttrpc::Server;
-use containerd_shim::protos::types::introspection::RuntimeInfo;
-use containerd_shim::{DeleteResponse, Flags, StartOpts, protos, util};
+use containerd_shim_protos::api::DeleteResponse;
+use containerd_shim_protos::protobuf::Message;
+use containerd_shim_protos::ttrpc::Server;
+use containerd_shim_protos::types::introspection::RuntimeInfo;
 
 use super::events::Events;
+use super::invocation::{Flags, socket_address, start_options};
 use super::service::Service;
 use super::worker;
 use crate::shim::cgroup::Parent;
@@ -33,6 +33,8 @@ use crate::shim::cgroup::Parent;
 const RUNTIME: &str = "io.containerd.pinhole.v1";
 const SERVE: &str = "serve";
 const EVENTS_ADDRESS: &str = "TTRPC_ADDRESS";
+/// In the bundle. containerd 1.x finds its shims through this file after a restart.
+const ADDRESS_FILE: &str = "address";
 /// The status of a task whose shim died before the release.
 const KILLED: u32 = 128 + libc::SIGKILL as u32;
 
@@ -49,7 +51,7 @@ pub fn main() -> ExitCode {
 
 fn run_action() -> Result<()> {
     let usage = || anyhow!("containerd runs this program; try `ctr run --runtime {RUNTIME}`");
-    let flags = containerd_shim::parse(&Vec::from_iter(env::args_os().skip(1))).context(usage())?;
+    let flags = Flags::parse(&Vec::from_iter(env::args_os().skip(1))).context(usage())?;
     let printed = match flags.action.as_str() {
         _ if flags.version => format!("{RUNTIME} {}\n", env!("CARGO_PKG_VERSION")).into(),
         _ if flags.info => {
@@ -71,33 +73,22 @@ fn start(flags: Flags) -> Result<String> {
     let mut input = Vec::new();
     io::stdin().read_to_end(&mut input)?;
     let options = start_options(flags, &input, env::var(EVENTS_ADDRESS).unwrap_or_default());
-    let address = options.socket_address(&options.id);
+    let address = socket_address(&options);
     let listener =
         listen(socket_path(&address)).with_context(|| format!("cannot listen at {address}"))?;
-    // containerd 1.x finds its shims through this file after a restart.
-    util::write_address(&address)?;
+    fs::write("address.new", &address).and_then(|()| fs::rename("address.new", ADDRESS_FILE))?;
     // containerd copies this pipe to its own log. It is opened for reading too, so that a write
     // does not fail while containerd is restarting.
     let log = File::options().read(true).write(true).custom_flags(libc::O_NONBLOCK).open("log")?;
     Command::new(env::current_exe()?)
-        .args(["-namespace", &options.namespace, "-id", &options.id, SERVE])
-        .env(EVENTS_ADDRESS, &options.ttrpc_address)
+        .args(["-namespace", &options.namespace, "-id", &options.instance_id, SERVE])
+        .env(EVENTS_ADDRESS, &options.containerd_ttrpc_address)
         .stdin(OwnedFd::from(listener))
         .stdout(Stdio::null())
         .stderr(log)
         .process_group(0)
         .spawn()?;
     Ok(address)
-}
-
-/// containerd 2.3 and later write the start options to standard input. Earlier releases pass them
-/// as flags, and write something else there.
-pub(super) fn start_options(flags: Flags, input: &[u8], ttrpc_address: String) -> StartOpts {
-    let Flags { id, namespace, address, .. } = flags;
-    match BootstrapParams::parse_from_bytes(input) {
-        Ok(parameters) if parameters.instance_id == id => parameters.into(),
-        _ => StartOpts { id, namespace, address, ttrpc_address, ..Default::default() },
-    }
 }
 
 fn socket_path(address: &str) -> &Path {
@@ -114,11 +105,11 @@ fn listen(path: &Path) -> io::Result<UnixListener> {
 }
 
 fn serve(flags: Flags) -> Result<()> {
-    let address = util::read_address()?;
+    let address = fs::read_to_string(ADDRESS_FILE)?;
     let (events, forwarder) = Events::start(env::var(EVENTS_ADDRESS)?, flags.namespace);
     let (shutdown, asked) = mpsc::channel();
     let service = Arc::new(Service::new(events, shutdown));
-    let methods = protos::create_task(service).into_iter();
+    let methods = containerd_shim_protos::create_task(service).into_iter();
     // The two versions differ only in name.
     let methods = methods.map(|(name, method)| (name.replace(".v3.", ".v2."), method)).collect();
     let listener = io::stdin().as_fd().try_clone_to_owned()?.into_raw_fd();
@@ -134,7 +125,7 @@ fn serve(flags: Flags) -> Result<()> {
 /// containerd runs this after every shim has ended. Only a shim that crashed leaves anything to
 /// remove: its socket, and perhaps a cgroup.
 fn delete() -> DeleteResponse {
-    if let Ok(address) = util::read_address()
+    if let Ok(address) = fs::read_to_string(ADDRESS_FILE)
         && fs::remove_file(socket_path(&address)).is_ok()
         && let Ok(cgroups) = Parent::find()
     {

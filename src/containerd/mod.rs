@@ -13,6 +13,7 @@
 
 mod daemon;
 mod events;
+mod invocation;
 mod log;
 mod rootfs;
 mod service;

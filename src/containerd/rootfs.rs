@@ -6,7 +6,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use containerd_shim::protos::api::Mount;
+use containerd_shim_protos::api::Mount;
 use libcontainer::rootfs::utils::parse_mount;
 use nix::mount::{MntFlags, MsFlags, mount, umount2};
 

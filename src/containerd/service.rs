@@ -8,12 +8,12 @@ use std::process;
 use std::sync::mpsc::Sender;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use containerd_shim::api::*;
-use containerd_shim::protos::events::task::{TaskCreate, TaskDelete, TaskStart};
-use containerd_shim::protos::protobuf::well_known_types::any::Any;
-use containerd_shim::protos::ttrpc::{self, Code};
-use containerd_shim::protos::types::task::ProcessInfo;
-use containerd_shim::{TtrpcContext as Context, TtrpcResult as Result};
+use containerd_shim_protos::api::*;
+use containerd_shim_protos::events::task::{TaskCreate, TaskDelete, TaskStart};
+use containerd_shim_protos::protobuf::well_known_types::any::Any;
+use containerd_shim_protos::topics;
+use containerd_shim_protos::ttrpc::{self, Code, Result, TtrpcContext as Context};
+use containerd_shim_protos::types::task::ProcessInfo;
 use libcgroups::common::{CgroupSetup, get_cgroup_setup};
 
 use super::events::Events;
@@ -57,7 +57,7 @@ fn phase(task: &Task) -> Status {
     }
 }
 
-impl containerd_shim::Task for Service {
+impl containerd_shim_protos::Task for Service {
     fn create(&self, _: &Context, request: CreateTaskRequest) -> Result<CreateTaskResponse> {
         let mut slot = self.slot();
         if slot.is_some() {
@@ -73,7 +73,7 @@ impl containerd_shim::Task for Service {
         let task = Task::create(request, self.events.clone())
             .map_err(|error| status(Code::INVALID_ARGUMENT, &format!("pinhole: {error:#}")))?;
         *slot = Some(task);
-        self.events.publish(created);
+        self.events.publish(topics::TASK_CREATE_EVENT_TOPIC, created);
         Ok(CreateTaskResponse { pid: process::id(), ..Default::default() })
     }
 
@@ -83,7 +83,10 @@ impl containerd_shim::Task for Service {
             return Err(status(Code::FAILED_PRECONDITION, "an enclave starts only once"));
         }
         let pid = process::id();
-        self.events.publish(TaskStart { container_id: request.id, pid, ..Default::default() });
+        self.events.publish(
+            topics::TASK_START_EVENT_TOPIC,
+            TaskStart { container_id: request.id, pid, ..Default::default() },
+        );
         task.start();
         Ok(StartResponse { pid, ..Default::default() })
     }
@@ -130,12 +133,15 @@ impl containerd_shim::Task for Service {
         task.kill();
         let (pid, exited_at) = (process::id(), Some(task.exited.wait().clone()));
         self.slot().take();
-        self.events.publish(TaskDelete {
-            container_id: request.id,
-            pid,
-            exited_at: exited_at.clone().into(),
-            ..Default::default()
-        });
+        self.events.publish(
+            topics::TASK_DELETE_EVENT_TOPIC,
+            TaskDelete {
+                container_id: request.id,
+                pid,
+                exited_at: exited_at.clone().into(),
+                ..Default::default()
+            },
+        );
         Ok(DeleteResponse { pid, exited_at: exited_at.into(), ..Default::default() })
     }
 

@@ -13,9 +13,10 @@ use std::time::{Duration, Instant, SystemTime};
 use std::{process, thread};
 
 use anyhow::{Context, Result, bail, ensure};
-use containerd_shim::api::CreateTaskRequest;
-use containerd_shim::protos::events::task::TaskExit;
-use containerd_shim::protos::protobuf::well_known_types::timestamp::Timestamp;
+use containerd_shim_protos::api::CreateTaskRequest;
+use containerd_shim_protos::events::task::TaskExit;
+use containerd_shim_protos::protobuf::well_known_types::timestamp::Timestamp;
+use containerd_shim_protos::topics::TASK_EXIT_EVENT_TOPIC;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
@@ -129,13 +130,16 @@ impl TaskThread {
         drop((self.stdout, self.stderr));
         let exited_at = self.task.exited.get_or_init(|| SystemTime::now().into());
         let id = &self.task.request.id;
-        events.publish(TaskExit {
-            container_id: id.clone(),
-            id: id.clone(),
-            pid: process::id(),
-            exited_at: Some(exited_at.clone()).into(),
-            ..Default::default()
-        });
+        events.publish(
+            TASK_EXIT_EVENT_TOPIC,
+            TaskExit {
+                container_id: id.clone(),
+                id: id.clone(),
+                pid: process::id(),
+                exited_at: Some(exited_at.clone()).into(),
+                ..Default::default()
+            },
+        );
     }
 
     fn idle(&self) {

@@ -1,13 +1,12 @@
 use std::path::Path;
 use std::time::Duration;
 
-use containerd_shim::Flags;
-use containerd_shim::bootstrap::BootstrapParams;
-use containerd_shim::protos::protobuf::Message;
-use containerd_shim::protos::protobuf::well_known_types::any::Any;
+use containerd_shim_protos::bootstrap_api::BootstrapParams;
+use containerd_shim_protos::protobuf::Message;
+use containerd_shim_protos::protobuf::well_known_types::any::Any;
 use serde_json::{Value, json};
 
-use super::daemon::start_options;
+use super::invocation::{Flags, socket_address, start_options};
 use super::spec::Workload;
 use crate::shim::Image;
 use crate::values::Limits;
@@ -148,7 +147,7 @@ fn a_pause_container_needs_no_question() {
 fn both_ways_of_starting_a_shim_give_the_events_address() {
     let address = |input: &[u8]| {
         let flags = Flags { id: "task".into(), ..Default::default() };
-        start_options(flags, input, "from the environment".into()).ttrpc_address
+        start_options(flags, input, "from the environment".into()).containerd_ttrpc_address
     };
     let runtime_options = Any { type_url: "runtimeoptions.v1.Options".into(), ..Any::new() };
     let parameters = BootstrapParams {
@@ -159,4 +158,22 @@ fn both_ways_of_starting_a_shim_give_the_events_address() {
     assert_eq!(address(b""), "from the environment");
     assert_eq!(address(&runtime_options.write_to_bytes().unwrap()), "from the environment");
     assert_eq!(address(&parameters.write_to_bytes().unwrap()), "from the input");
+}
+
+#[test]
+fn containerds_flags_name_a_socket_for_each_container() {
+    let line = "-namespace k8s.io -address /run/c.sock -publish-binary /bin/c -id a -debug start";
+    let parse = |line: &str| Flags::parse(&Vec::from_iter(line.split(' ').map(Into::into)));
+    let flags = parse(line).unwrap();
+    assert_eq!(flags.action, "start");
+    let mut options = start_options(flags, b"", String::new());
+    // The SHA-256 of /run/c.sock/k8s.io/a, which is the name that containerd's own shims use.
+    let name = "a8ccbaeb724409ac9e5838d04ee58911fb6b4cb658c9a18069d8c2c6b05ad89e";
+    assert_eq!(socket_address(&options), format!("unix:///run/containerd/s/{name}"));
+    options.socket_dir = Some("/run/other/".into());
+    assert_eq!(socket_address(&options), format!("unix:///run/other/{name}"));
+
+    assert_eq!(parse("-id a -bundle /b delete").unwrap().action, "delete");
+    assert!(parse("-v").unwrap().version && parse("--version").unwrap().version);
+    assert!(parse("-invented start").is_err());
 }

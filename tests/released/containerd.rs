@@ -4,11 +4,11 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
-use containerd_shim::api::{ConnectRequest, ConnectResponse, CreateTaskRequest};
-use containerd_shim::api::{StartRequest, WaitRequest};
-use containerd_shim::bootstrap::BootstrapParams;
-use containerd_shim::protos::protobuf::Message;
-use containerd_shim::protos::ttrpc::{self, Client};
+use containerd_shim_protos::api::{ConnectRequest, ConnectResponse, CreateTaskRequest};
+use containerd_shim_protos::api::{StartRequest, WaitRequest};
+use containerd_shim_protos::bootstrap_api::BootstrapParams;
+use containerd_shim_protos::protobuf::Message;
+use containerd_shim_protos::ttrpc::{self, Client};
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
