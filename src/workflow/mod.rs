@@ -46,7 +46,7 @@ pub use network::{Network, Scheme};
 pub use primary::Primary;
 pub use questions::Question;
 pub use repos::Repo;
-pub use scalars::{NAME_RULE, is_name};
+pub use scalars::{NAME_RULE, is_name, split_list};
 pub use service::{Caller, Service};
 pub use settings::{Record, Settings, Sources};
 

@@ -3,6 +3,14 @@ use serde_json::json;
 use super::{Desk, SECRET};
 
 #[test]
+fn a_list_that_is_given_as_text_blocks_each_of_its_items() {
+    for blocked in ["a, bug", "a\nbug\n", "[\"a\", \"bug\"]"] {
+        let desk = Desk::new(&format!("add-labels: {{target: 1, blocked: {}}}", json!(blocked)));
+        desk.refuses("add_labels", json!({"labels": ["bug"]}), "blocks");
+    }
+}
+
+#[test]
 fn blocked_wins_over_allowed_in_any_letter_case() {
     for (key, tool) in [("add-labels", "add_labels"), ("remove-labels", "remove_labels")] {
         let lists = "allowed: [bug, 'area/*'], blocked: ['*[bot]', '~*']";
