@@ -48,6 +48,7 @@ mod workflow;
 #[cfg(not(fuzzing))]
 pub fn main() -> std::process::ExitCode {
     shim::use_builtin_name_services();
+    shim::return_large_blocks();
     cli::main()
 }
 

@@ -42,6 +42,7 @@ pub use confine::landlock_version;
 pub use enclave::Enclave;
 pub use init::standard_terminal;
 pub use launch::{Launch, Task};
+pub use sys::allocator::return_large_blocks;
 pub use sys::answering::{add_watch, inotify};
 pub use sys::names::use_builtin_name_services;
 pub use sys::{close_inherited, receive_fd, send_fd, set_window_size, window_size};

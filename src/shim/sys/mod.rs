@@ -6,6 +6,7 @@
 
 #![allow(unsafe_code)]
 
+pub mod allocator;
 pub mod answering;
 mod mounts;
 pub mod names;
