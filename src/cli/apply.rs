@@ -20,7 +20,8 @@ pub struct Args {
     /// Only print each text as it would be posted, and each diff
     #[arg(long)]
     dry_run: bool,
-    /// Post nothing, and write the run's ID, workflow and proposals to FILE: no link, or - to print them
+    /// Post nothing, and write the run's ID, workflow and proposals to FILE, which may not be a
+    /// symbolic link; - prints them
     #[arg(long, value_name = "FILE", conflicts_with_all = ["dry_run", "from"])]
     export: Option<PathBuf>,
     /// Take the proposals from an exported FILE, and use no state directory

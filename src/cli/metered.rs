@@ -35,7 +35,7 @@ pub struct Metered {
 pub struct HostArgs {
     #[command(flatten)]
     pub root: RootArgs,
-    /// Run metered calls even without a cgroup, although exhausting the host is then a signal
+    /// Run metered calls even without a cgroup, although a script can then leak by exhausting the host
     #[arg(long, env = "PINHOLE_ALLOW_UNLIMITED", value_parser = FalseyValueParser::new())]
     pub allow_unlimited: bool,
 }

@@ -69,13 +69,13 @@ enum Command {
     Init(init::Args),
     /// Validate a workflow, and print what it allows
     Check(check::Args),
-    /// Print the price of a schema
+    /// Print what a question costs in bits, given the schema of its answers
     Quote(quote::Args),
     /// Prepare snapshots and root file systems ahead of the first call
     Stage(stage::Args),
     /// Remove snapshots and root file systems, but never the ledger or the private log
     Clean(clean::Args),
-    /// Make one metered call, and print the reply
+    /// Ask one question, here or of a service, and print the reply
     Call(call::Args),
     /// Try a call as the operator: no charge or waiting, with standard error and the cause
     Try(trial::Args),
@@ -110,7 +110,7 @@ enum Command {
     Bundle(bundle::Args),
     /// Rerun a logged script call, and compare its bundle and its reply
     Replay(replay::Args),
-    /// Run the primary agent in a container, with the gateway as its only way out
+    /// Run an AI agent in a container, with only the tools and network that its workflow allows
     Run(run::Args),
     /// Check and carry out the writes that a run proposed
     Apply(apply::Args),

@@ -24,7 +24,8 @@ pub struct Common {
     /// A gh-aw Markdown workflow, or a YAML file
     #[arg(long, global = true, value_name = "FILE", env = "PINHOLE_WORKFLOW")]
     pub workflow: Option<PathBuf>,
-    /// Holds the ledger, the private log and private source [default: ~/.local/state/pinhole]
+    /// Holds the ledger, the private log and private source; under XDG_STATE_HOME if that is set
+    /// [default: ~/.local/state/pinhole]
     #[arg(long, global = true, value_name = "DIR", env = "PINHOLE_STATE")]
     pub state: Option<PathBuf>,
     /// Take a repository from this folder or git URL instead of GitHub; repeatable

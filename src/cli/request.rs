@@ -33,13 +33,13 @@ pub struct RequestArgs {
     /// Python that prints the answer: a file, or the source itself
     #[arg(long, group = "task", requires = "schema")]
     script: Option<String>,
-    /// The question for an agent, as text
+    /// The question in words, for a model in an agent enclave
     #[arg(long, group = "task", requires = "schema")]
     prompt: Option<String>,
-    /// Under exact accounting: when the verdict is final
+    /// With --accounting exact: the milliseconds after which the verdict is final
     #[arg(long, value_name = "MS", requires = "asked")]
     deadline_ms: Option<u64>,
-    /// Under exact accounting: the answer that replaces the error
+    /// With --accounting exact: the answer that replaces the error
     #[arg(long, value_name = "JSON", requires = "asked", allow_hyphen_values = true)]
     fallback: Option<String>,
 }

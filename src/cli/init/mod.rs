@@ -52,7 +52,7 @@ pub struct Args {
     /// questions/, in the folder of --workflow or else the current one
     #[arg(long)]
     questions: bool,
-    /// Make it a workflow for the owner's service, with caps and the named questions
+    /// Make it a workflow for the owner's service, with caps and the files of --questions
     #[arg(long)]
     service: bool,
 }
