@@ -57,7 +57,7 @@ impl Plan {
         let mut secrets = Vec::new();
         let keys = allowed.open.iter().map(|open| open.kind.key).chain(["", "mentions"]);
         let tokens = HashMap::from_iter(keys.map(|key| (key, token(&settings, key, &mut secrets))));
-        let event = event.map_or_else(|| rules::event(&allowed), Ok)?;
+        let event = event.map_or_else(|| rules::event(&settings, &allowed), Ok)?;
         let directory = lists.map(|lists| Directory::new(lists, tokens["mentions"].clone()));
         let has_failed = allowed.conclusion.requires_success && export.status != Some(0);
         let planner = Planner {

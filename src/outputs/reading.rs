@@ -1,7 +1,7 @@
 //! What a kind of output reads its settings from.
 
 use crate::workflow::yaml::{self, Map, Node};
-use crate::workflow::{Section, Settings, Unserved, split_list};
+use crate::workflow::{Section, Settings, Unserved, names_in};
 
 pub struct Reading<'a> {
     /// The kind's own map, whose keys are all known and evaluated.
@@ -57,10 +57,9 @@ pub fn text(node: &Node) -> yaml::Result<String> {
 
 /// A list of texts. An expression may have left it as one text: JSON, or a list to be split.
 pub fn texts(node: &Node) -> yaml::Result<Vec<String>> {
-    let split = |all: &str| split_list(all).map(str::to_owned).collect();
     match node.list() {
         Ok(items) => items.iter().map(text).collect(),
         Err(_) if node.scalar().is_some_and(|it| it.is_null() || it == "") => Ok(Vec::new()),
-        Err(_) => text(node).map(|all| serde_json::from_str(&all).unwrap_or_else(|_| split(&all))),
+        Err(_) => node.text().map(names_in),
     }
 }

@@ -1,7 +1,6 @@
 //! The checks that every kind of output shares. A proposal meets them when it is made, so that the
 //! agent can correct it, and again when it is applied.
 
-use std::ffi::OsString;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
@@ -13,15 +12,12 @@ use super::mentions::Directory;
 use super::messages::Footer;
 use super::style::{self, Style};
 use crate::github::is_ref_name;
-use crate::input;
 use crate::values::RepoName;
-use crate::workflow::{Settings, Unserved};
+use crate::workflow::{Settings, Unserved, looks_secret};
 
 /// GitHub takes 65,536, and the marker needs a few.
 pub const MAX_BODY_CHARS: usize = 65_000;
 pub const MAX_TITLE_CHARS: usize = 256;
-/// The largest payload that GitHub delivers.
-const MAX_EVENT_BYTES: usize = 25 << 20;
 
 #[derive(Clone)]
 pub struct Rules {
@@ -59,11 +55,8 @@ impl Rules {
         mut secrets: Vec<String>,
         event: Value,
     ) -> Result<Self> {
-        let is_secret = |name: &str| {
-            matches!(name.rsplit('_').next(), Some("TOKEN" | "KEY" | "SECRET" | "PASSWORD"))
-        };
         let variables =
-            std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_secret));
+            std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(looks_secret));
         secrets.extend(variables.filter_map(|(_, value)| value.into_string().ok()));
         let network = settings.primary(&mut Unserved::default())?.network;
         let cleaner = |is_own: bool| {
@@ -156,17 +149,12 @@ impl Rules {
     }
 }
 
-/// The event in `GITHUB_EVENT_PATH`, or null.
-pub fn event(allowed: &Allowed) -> Result<Value> {
-    let uses_event = allowed.open.iter().any(|open| open.kind.uses_event);
-    let event = std::env::var_os("GITHUB_EVENT_PATH").filter(|path| !path.is_empty());
-    let read = |path: OsString| -> Result<Value> {
-        Ok(serde_json::from_str(&input::text(path.as_ref(), MAX_EVENT_BYTES)?)?)
-    };
-    match event.map(read) {
-        Some(event) if uses_event || event.is_ok() => event.context("GITHUB_EVENT_PATH"),
+/// The event that the workflow runs for, or null.
+pub fn event(settings: &Settings, allowed: &Allowed) -> Result<Value> {
+    match settings.event() {
         // A pull request can do without it, since `apply` checks each branch on GitHub.
-        _ => Ok(Value::Null),
+        Err(_) if !allowed.open.iter().any(|open| open.kind.uses_event) => Ok(Value::Null),
+        event => event.cloned(),
     }
 }
 

@@ -48,7 +48,7 @@ pub fn begin(
     recorder: Recorder,
 ) -> Result<Option<Tools>> {
     let mut allowed = Allowed::read(settings, &mut Unserved::default())?;
-    let rules = Rules::new(settings, &allowed, secrets, rules::event(&allowed)?)?;
+    let rules = Rules::new(settings, &allowed, secrets, rules::event(settings, &allowed)?)?;
     let stored = Proposals::open(state, run)?;
     stored.begin(&settings.text, &settings.record)?;
     if let Err(fault) = TempFolder::remove_abandoned(state) {

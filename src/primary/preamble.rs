@@ -4,10 +4,8 @@
 
 use serde_json::Value;
 
-use crate::input;
 use crate::workflow::Settings;
 
-const MAX_EVENT_BYTES: usize = 25 << 20;
 const ITEMS: [(&str, &str); 4] = [
     ("/issue/number", "issue"),
     ("/pull_request/number", "pull request"),
@@ -28,16 +26,11 @@ Nobody is there to answer a question. Your task follows.
 pub fn write(settings: &Settings) -> String {
     let repository = settings.repository.as_ref().map(|name| format!(" for the repository {name}"));
     let mut text = format!("You run unattended in a workflow{}.", repository.unwrap_or_default());
-    let items = items(&event().unwrap_or_default());
+    let items = settings.event().map(items).unwrap_or_default();
     if !items.is_empty() {
         text += &format!(" It was started by {}.", items.join(", and "));
     }
     format!("{text}\n\n{RULES}\n---\n\n")
-}
-
-fn event() -> Option<Value> {
-    let path = std::env::var_os("GITHUB_EVENT_PATH")?;
-    serde_json::from_str(&input::text(path.as_ref(), MAX_EVENT_BYTES).ok()?).ok()
 }
 
 fn items(event: &Value) -> Vec<String> {

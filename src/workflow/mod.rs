@@ -39,6 +39,7 @@ pub use argument::Argument;
 pub use bound::Bound;
 pub use credential::Credential;
 pub use enclaves::Entry;
+pub use expression::looks_secret;
 pub use github::{GithubAccess, Reach};
 pub use keys::{Key, Section, Treatment, Unserved};
 pub use mcp_servers::{McpServer, Timeouts, Transport};
@@ -46,7 +47,7 @@ pub use network::{Network, Scheme};
 pub use primary::Primary;
 pub use questions::Question;
 pub use repos::Repo;
-pub use scalars::{NAME_RULE, is_name, split_list};
+pub use scalars::{NAME_RULE, is_name, names_in};
 pub use service::{Caller, Service};
 pub use settings::{Record, Settings, Sources};
 

@@ -33,6 +33,15 @@ fn each_output_is_written_with_its_own_token() {
 }
 
 #[test]
+fn a_variable_is_masked_if_the_last_word_of_its_name_says_that_it_is_secret() {
+    let (job, path) = (Job::new(), "/usr/local/bin:/usr/bin:/bin");
+    job.export("{add-comment: {}}", [comment(&format!("a-personal-token in {path}"))]);
+    run(job.command().env("DEPLOY_PAT", "a-personal-token").env("PATH", path)).succeeds();
+    let body = job.comments()[0]["body"].as_str().unwrap().to_owned();
+    assert!(body.ends_with(&format!("*** in {path}")), "{body}");
+}
+
+#[test]
 fn what_a_metered_repository_holds_changes_nothing_that_is_public() {
     let outputs = "{create-issue: {target-repo: acme/vault, deduplicate-by-title: true}, \
                    add-comment: {max: 2, allowed-repos: [acme/vault]}}\n\

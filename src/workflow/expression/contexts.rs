@@ -171,7 +171,8 @@ impl Contexts {
     }
 }
 
-fn looks_secret(name: &str) -> bool {
+/// Whether a variable or an output of this name is taken to hold a secret.
+pub fn looks_secret(name: &str) -> bool {
     let last_word = name.rsplit(['_', '-']).next().unwrap_or_default().to_ascii_uppercase();
     ["TOKEN", "KEY", "SECRET", "PASSWORD", "PAT"].contains(&last_word.as_str())
 }

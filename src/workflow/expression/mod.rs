@@ -13,7 +13,7 @@ use github_actions_expressions::op::{BinExpr, BinOp};
 use github_actions_expressions::{Evaluation, Expr, SpannedExpr};
 use serde_json::Value;
 
-pub use self::contexts::Contexts;
+pub use self::contexts::{Contexts, looks_secret};
 
 /// As in Actions.
 const MAX_CHARS: usize = 21_000;

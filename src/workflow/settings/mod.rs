@@ -19,6 +19,7 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow};
+use serde_json::Value;
 
 pub use self::record::{Record, Sources};
 
@@ -82,6 +83,14 @@ impl Settings {
     pub fn prompt(&self) -> Result<String> {
         let fault = self.prompt_fault.as_deref().unwrap_or("a run with a command has no prompt");
         self.record.prompt.clone().context(fault.to_owned())
+    }
+
+    /// The event in `GITHUB_EVENT_PATH`, or null if that is not set.
+    pub fn event(&self) -> Result<&Value> {
+        if self.contexts.variable("GITHUB_EVENT_PATH").is_none_or(str::is_empty) {
+            return Ok(&Value::Null);
+        }
+        Ok(self.contexts.event()?)
     }
 
     /// The workflow's `env` without `excluded-env`. One without a value is left out, and listed.
