@@ -18,6 +18,9 @@ const LATEST_VERSION: u64 = 3;
 /// The keys under `safe-outputs` that a Pinhole which reads only version 1 or 2 honours.
 const FIRST_KEYS: &str = "add-comment create-issue create-pull-request max target title-prefix \
                           labels base-branch max-patch-size max-patch-files";
+/// Top-level keys that change nothing in how the outputs of [`FIRST_KEYS`] are applied.
+const IDLE_KEYS: &str = "enclaves questions tools mcp-servers permissions engine timeout-minutes \
+                         name description if runs-on concurrency steps post-steps jobs";
 const MAX_BYTES: usize = 4 << 30;
 
 #[derive(Serialize, Deserialize)]
@@ -45,10 +48,7 @@ impl Export {
         let proposals: Vec<Proposal> = stored.all(is_final)?;
         let (workflow, settings, status) = (recorded.workflow, recorded.settings, recorded.status);
         // The earliest version that loses nothing, which an earlier Pinhole can then apply too.
-        let root = yaml::parse(&workflow)?;
-        let is_plain = root.at_path("imports").is_none()
-            && root.at_path("safe-outputs").is_none_or(has_only_first_keys);
-        if settings.is_empty() && is_plain {
+        if settings.is_empty() && means_the_same_to_the_first_release(&yaml::parse(&workflow)?) {
             let version =
                 1 + u64::from(proposals.iter().any(|it| it.content.has("patch", "merge")));
             return Ok(Self { version, run, workflow, settings: None, status: None, proposals });
@@ -56,19 +56,19 @@ impl Export {
         Ok(Self { version: 3, run, workflow, settings: Some(settings), status, proposals })
     }
 
-    /// The settings that the run began with.
-    pub(super) fn settings(&self) -> Result<Settings> {
+    /// The workflow and the settings that the run began with.
+    pub(super) fn recorded(&self) -> Result<(Workflow, Settings)> {
         let workflow = Workflow::parse("the recorded workflow", &self.workflow)?;
         let record = self.settings.clone().unwrap_or_default();
-        let has_imports = yaml::parse(&self.workflow)?
-            .at_path("imports")
-            .is_some_and(|it| !it.items().is_empty());
-        ensure!(
-            !(has_imports && record.file.is_empty()),
-            "run {} was recorded without its imports, which may restrict its writes; run the workflow again",
-            self.run
-        );
-        Settings::recorded(&workflow, record)
+        if record.file.is_empty() {
+            ensure!(
+                yaml::parse(&self.workflow)?.at_path("imports").is_none_or(|it| it.items().is_empty()),
+                "run {} was recorded without its imports, which may restrict its writes; run the workflow again",
+                self.run
+            );
+        }
+        let settings = Settings::recorded(&workflow, record)?;
+        Ok((workflow, settings))
     }
 
     pub fn read(path: &Path) -> Result<Self> {
@@ -88,8 +88,26 @@ impl Export {
     }
 }
 
-fn has_only_first_keys(node: &Node) -> bool {
-    let is_first = |key: &str| FIRST_KEYS.split_whitespace().any(|first| first == key);
-    let mut members = node.map().into_iter().flat_map(|map| map.entries());
-    members.all(|(key, value)| is_first(&key) && has_only_first_keys(value))
+/// Whether a Pinhole which reads only version 1 or 2 would apply this front matter as this one does.
+/// It passes over the keys that it does not know, so any key that is not named here counts against.
+fn means_the_same_to_the_first_release(root: &Node) -> bool {
+    entries(root).all(|(key, value)| match &*key {
+        "safe-outputs" => has_only(value, FIRST_KEYS),
+        // Its `blocked` takes no ecosystem.
+        "network" => has_only(value, "allowed"),
+        "on" => value.at_path("status-comment").is_none(),
+        key => is_among(key, IDLE_KEYS),
+    })
+}
+
+fn has_only(node: &Node, keys: &str) -> bool {
+    entries(node).all(|(key, value)| is_among(&key, keys) && has_only(value, keys))
+}
+
+fn entries(node: &Node) -> impl Iterator<Item = (String, &Node)> {
+    node.map().into_iter().flat_map(|map| map.entries())
+}
+
+fn is_among(key: &str, keys: &str) -> bool {
+    keys.split_whitespace().any(|known| known == key)
 }

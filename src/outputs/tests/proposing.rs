@@ -128,3 +128,20 @@ fn what_may_have_been_posted_stays_and_counts() {
         assert!(call(&tools, tool, arguments).unwrap_err().contains("may already be posted"));
     }
 }
+
+#[test]
+fn an_export_has_the_first_format_only_if_the_first_release_would_apply_it_alike() {
+    for (more, version) in [
+        ("on: {issues: {types: [opened]}}\nengine: claude\nnetwork: {allowed: [a.test]}", 1),
+        ("  staged: true", 3),
+        ("github-token: '${{ secrets.WRITER }}'", 3),
+        ("github-app: {app-id: 1}", 3),
+        ("on: {status-comment: true}", 3),
+        ("network: {allowed: [a.test], firewall: {ssl-bump: true}}", 3),
+        ("invented: 1", 3),
+    ] {
+        let scene = Scene::new(&[]);
+        scene.begin(&format!("\n  create-issue: {{max: 2}}\n{more}")).unwrap();
+        assert_eq!(json!(scene.export())["version"], version, "{more}");
+    }
+}
