@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::options::Common;
 use super::output::{self, BAD, BOLD, GOOD, say};
-use crate::outputs::{Applied, Detection, Export, Plan, Step, Writers};
+use crate::outputs::{Applied, Export, Plan, Step, Writers};
 use crate::store::open_lock;
 use crate::values::RunId;
 use crate::{primary, terminal};
@@ -58,11 +58,11 @@ impl Args {
         }
 
         let run = export.run.clone();
-        let detection = Detection::of_run(&export)?;
         let writers = || Writers::new(common.github_url.as_ref());
         let plan =
             if self.dry_run { Plan::new(export) } else { Plan::for_posting(export, writers()) };
-        let Some(steps) = passed(plan?)? else { return Ok(false) };
+        let Plan { steps, detection } = plan?;
+        let Some(steps) = passed(steps)? else { return Ok(false) };
         if !steps.iter().any(Step::is_proposed) {
             say!("Run {run} proposed nothing.")?;
         }
@@ -135,7 +135,7 @@ fn write(path: &Path, json: &str) -> std::io::Result<()> {
 }
 
 /// All of the steps or none: a run whose record fails a check is not to be trusted in part.
-fn passed(Plan(steps): Plan) -> Result<Option<Vec<Step>>> {
+fn passed(steps: Vec<Result<Step>>) -> Result<Option<Vec<Step>>> {
     let proposals = steps.iter().filter(|step| step.as_ref().map_or(true, Step::is_proposed));
     for (number, step) in (1..).zip(proposals) {
         if let Err(error) = step {

@@ -38,7 +38,6 @@ mod wording;
 mod writer;
 
 pub use allowed::Allowed;
-pub use detection::Detection;
 pub use export::Export;
 pub use keys::sections;
 pub use plan::Plan;

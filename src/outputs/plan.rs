@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::Export;
 use super::allowed::{Allowed, Open};
 use super::conclusion::{Ending, Notice};
+use super::detection::Detection;
 use super::kinds::{Post, Reports};
 use super::mentions::Directory;
 use super::proposal::{Proposal, Stamp};
@@ -19,8 +20,12 @@ use super::writer::{Place, Writers};
 use crate::values::RepoName;
 use crate::workflow::{Settings, Unserved, Workflow};
 
-/// Each proposal or why it is refused, among the steps that Pinhole takes of its own accord.
-pub struct Plan(pub Vec<Result<Step>>);
+pub struct Plan {
+    /// Each proposal or why it is refused, among the steps that Pinhole takes of its own accord.
+    pub steps: Vec<Result<Step>>,
+    /// What must clear the steps before any is posted, if the workflow asks for that.
+    pub detection: Option<Detection>,
+}
 
 /// A `github-token`, or why it cannot be had, which matters only once something is sent.
 type Token = Option<Result<String, String>>;
@@ -52,8 +57,9 @@ impl Plan {
         lists: Option<Writers>,
         event: Option<Value>,
     ) -> Result<Self> {
-        let settings = export.settings()?;
-        let allowed = Allowed::read(&settings, &mut Unserved::default())?;
+        let (workflow, settings) = export.recorded()?;
+        let mut allowed = Allowed::read(&settings, &mut Unserved::default())?;
+        let detection = allowed.detector.take().map(|it| Detection::new(it, &settings)).transpose()?;
         let mut secrets = Vec::new();
         let keys = allowed.open.iter().map(|open| open.kind.key).chain(["", "mentions"]);
         let tokens = HashMap::from_iter(keys.map(|key| (key, token(&settings, key, &mut secrets))));
@@ -61,14 +67,14 @@ impl Plan {
         let directory = lists.map(|lists| Directory::new(lists, tokens["mentions"].clone()));
         let has_failed = allowed.conclusion.requires_success && export.status != Some(0);
         let planner = Planner {
-            workflow: Workflow::parse("the recorded workflow", &export.workflow)?,
+            workflow,
             rules: Rules::new(&settings, &allowed, secrets, event)?.for_applying(directory),
             run: Stamp::of_run(&format!("{} {}", settings.id, export.run), &export.proposals),
             withheld: has_failed.then_some("the workflow requires that the agent succeeds"),
             allowed,
             tokens,
         };
-        Ok(Self(planner.steps(export.proposals, export.status)))
+        Ok(Self { steps: planner.steps(export.proposals, export.status), detection })
     }
 }
 
@@ -121,7 +127,7 @@ impl Planner {
         key: &str,
         is_staged: bool,
     ) -> Result<Step> {
-        let repo = repo.filter(|repo| Some(repo) != self.rules.own_repo.as_ref());
+        let repo = self.rules.unless_own(repo);
         let heading = ["staged-title", "staged-description"].into_iter().filter(|_| is_staged);
         let operation = [("operation", if key.is_empty() { "status" } else { key })];
         let heading = heading.map(|template| self.rules.message(template, "", &operation));

@@ -93,8 +93,12 @@ impl Rules {
 
     /// The rules for one proposal, which goes to `repo`.
     pub fn of_proposal(&self, repo: Option<RepoName>, footer: &Footer) -> Self {
-        let other_repo = repo.filter(|repo| Some(repo) != self.own_repo.as_ref());
-        Self { other_repo, footer: footer.clone(), ..self.clone() }
+        Self { other_repo: self.unless_own(repo), footer: footer.clone(), ..self.clone() }
+    }
+
+    /// `None` is the one way to say that a write goes to the workflow's own repository.
+    pub fn unless_own(&self, repo: Option<RepoName>) -> Option<RepoName> {
+        repo.filter(|repo| Some(repo) != self.own_repo.as_ref())
     }
 
     pub fn is_for_pull_request(&self) -> bool {

@@ -19,10 +19,10 @@ pub use keys::sections;
 pub use read::Choice;
 use verdict::Verdict;
 
-use super::{Export, Step};
+use super::Step;
 use crate::gateway::model::{Provider, Question};
 use crate::values::{Engine, Profile};
-use crate::workflow::Unserved;
+use crate::workflow::Settings;
 
 const INSTRUCTIONS: &str = include_str!("instructions.txt");
 
@@ -49,13 +49,9 @@ pub struct Detection {
 }
 
 impl Detection {
-    /// Nothing, unless the workflow that the run began with asks for it.
-    pub fn of_run(export: &Export) -> Result<Option<Self>> {
-        let settings = export.settings()?;
-        let allowed = super::Allowed::read(&settings, &mut Unserved::default())?;
-        let Some(detector) = allowed.detector else { return Ok(None) };
+    pub(super) fn new(detector: Detector, settings: &Settings) -> Result<Self> {
         let prompt = settings.has_defaults.then(|| settings.prompt()).transpose()?;
-        Ok(Some(Self { detector, prompt }))
+        Ok(Self { detector, prompt })
     }
 
     /// An error says why nothing may be posted.

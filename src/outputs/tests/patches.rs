@@ -218,7 +218,7 @@ fn the_workflows_limits_hold_to_the_byte_and_above_the_defaults() {
     let room = (2 << 20) - scene.propose(&tools).unwrap().len();
     scene.write("large", "a".repeat(1 + room));
     scene.agrees_with_git(&tools, &start);
-    assert!(crate::outputs::Plan::new(scene.export()).unwrap().0.iter().all(Result::is_ok));
+    assert!(crate::outputs::Plan::new(scene.export()).unwrap().steps.iter().all(Result::is_ok));
 
     scene.write("large", "a".repeat(2 + room));
     scene.refuses(&tools, "larger than 2048 KiB");

@@ -61,7 +61,7 @@ fn the_status_comment_links_to_pull_requests_and_commits() {
         ("create_pull_request", "https://github.com/a/b/issues/8".into()),
         ("push_to_pull_request_branch", "https://github.com/a/b/pull/2/commits/0123456789".into()),
     ];
-    run.plan(run.export()).0.remove(0).unwrap().apply(&mut writers).unwrap();
+    run.plan(run.export()).steps.remove(0).unwrap().apply(&mut writers).unwrap();
     run.apply();
     assert_eq!(site.comments(APP), ["#1 Done\n\nPR 7\n\nAt 0123456"]);
 }

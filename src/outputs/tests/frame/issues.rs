@@ -82,7 +82,7 @@ fn a_later_apply_closes_what_has_expired() {
     let cases = [("2", 49), ("2d", 47), ("2h", 3), ("1w", 169), ("false", 9999)];
     for (number, (expires, _)) in (3..).zip(cases) {
         let run = run(expires).issue("A");
-        run.plan(run.export()).0.remove(0).unwrap().apply(&mut run.writers()).unwrap();
+        run.plan(run.export()).steps.remove(0).unwrap().apply(&mut run.writers()).unwrap();
         assert_eq!(site.issue(number)["title"], "A");
     }
     (3..).zip(cases).for_each(|(number, (_, hours))| age(&site, number, hours));

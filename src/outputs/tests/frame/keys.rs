@@ -131,7 +131,7 @@ fn what_is_staged_is_not_sent() {
     let run = site.run(&format!("{{staged: true, add-comment: {{staged: false}}, {messages}}}"));
     let run = run.comment("@a");
     assert_eq!(run.apply(), [Applied::Staged]);
-    let step = run.plan(run.export()).0.remove(0).unwrap();
+    let step = run.plan(run.export()).steps.remove(0).unwrap();
     assert_eq!(step.staged.unwrap(), ["Preview of add-comment", "Soon"]);
     assert!(site.0.world().requests.is_empty());
 
@@ -155,7 +155,7 @@ fn a_write_goes_only_to_a_repository_that_the_workflow_names() {
 
     let mut export = run.export();
     export.proposals[0].repo = "acme/web".parse().ok();
-    assert!(run.plan(export).0[0].is_err());
+    assert!(run.plan(export).steps[0].is_err());
     site.run("{add-comment: {}}").refuses("add_comment", comment(DOCS), "does not allow");
     site.run("{add-comment: {}}").with("add_comment", json!({"body": "A", "repo": ""}));
     site.run("{add-comment: {target-repo: '*'}}").with("add_comment", comment("any/where"));

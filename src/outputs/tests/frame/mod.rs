@@ -138,7 +138,7 @@ impl Run<'_> {
     }
 
     fn attempt(&self) -> Vec<anyhow::Result<Applied>> {
-        let (Plan(steps), mut writers) = (self.plan(self.export()), self.writers());
+        let (Plan { steps, .. }, mut writers) = (self.plan(self.export()), self.writers());
         let steps = Step::join(steps.into_iter().map(Result::unwrap).collect());
         steps.iter().map(|step| step.apply(&mut writers)).collect()
     }

@@ -110,7 +110,7 @@ fn several_calls_give_an_item_no_more_than_max_names() {
         let mut export = desk.export();
         let forged = json!({"item_number": 1, argument: ["e"]});
         export.proposals[2].content = serde_json::from_value(forged).unwrap();
-        let steps = super::Plan::new(export).unwrap().0;
+        let steps = super::Plan::new(export).unwrap().steps;
         assert_eq!(Vec::from_iter(steps.iter().map(Result::is_ok)), [true, true, false], "{key}");
     }
 }

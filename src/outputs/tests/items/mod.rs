@@ -77,7 +77,7 @@ impl Desk {
         }
         let mut export = self.export();
         export.proposals = vec![serde_json::from_value(arguments).unwrap()];
-        let refusal = Plan::new(export).unwrap().0.remove(0).err().expect("`apply` took it");
+        let refusal = Plan::new(export).unwrap().steps.remove(0).err().expect("`apply` took it");
         assert!(format!("{refusal:#}").contains(why), "{refusal:#}");
     }
 
@@ -88,7 +88,7 @@ impl Desk {
     /// What became of each step: a word, or the reason for a skip or a failure.
     fn apply(&self) -> Vec<String> {
         let plan = Plan::with(self.export(), None, Some(self.event.clone()));
-        let steps = plan.unwrap().0.into_iter().map(Result::unwrap);
+        let steps = plan.unwrap().steps.into_iter().map(Result::unwrap);
         let mut writers = Writers::example(&self.github.url, "token");
         let word = |step: Step| match step.apply(&mut writers) {
             Ok(Applied::Posted(_) | Applied::Changed(_)) => "done".into(),

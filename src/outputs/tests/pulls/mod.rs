@@ -127,12 +127,12 @@ impl Run<'_> {
     fn refusal_of(&self, other: &Run) -> String {
         let mut export = self.export();
         export.proposals = Vec::from_iter(other.export().proposals.pop());
-        format!("{:#}", Plan::new(export).unwrap().0.remove(0).err().expect("`apply` took it"))
+        format!("{:#}", Plan::new(export).unwrap().steps.remove(0).err().expect("`apply` took it"))
     }
 
     /// What became of the steps: for each a word, or the reason for a skip or a failure.
     fn apply(&self) -> String {
-        let steps = Plan::new(self.export()).unwrap().0.into_iter().map(Result::unwrap);
+        let steps = Plan::new(self.export()).unwrap().steps.into_iter().map(Result::unwrap);
         let mut writers = Writers::example(&self.site.github.url, "token");
         let word = |step: Step| match step.apply(&mut writers) {
             Ok(Applied::Posted(_) | Applied::Changed(_)) => "done".into(),
