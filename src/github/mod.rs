@@ -22,7 +22,7 @@ pub use client::{Client, Error};
 pub use listing::Ids;
 pub use paced::Paced;
 pub use reads::{Metered, Reads};
-pub use repository::{Comparison, Repository, is_commit_id, is_ref_name};
+pub use repository::{Comparison, Repository, file_content};
 pub use request::Request;
 pub use server::{Server, repo_at};
 pub use token::Token;

@@ -1,7 +1,10 @@
-//! What GitHub says of a repository and its history.
+//! What GitHub says of a repository, its files and its history.
 
+use anyhow::{Result, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 
+use super::client::Error;
 use super::request::Request;
 use crate::values::RepoName;
 
@@ -37,15 +40,8 @@ impl Comparison {
     }
 }
 
-pub fn is_commit_id(text: &str) -> bool {
-    text.len() == 40 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
-}
-
-/// Whether git would take `name` for a branch or tag, and not for an expression.
-pub fn is_ref_name(name: &str) -> bool {
-    let special = |c: char| c.is_control() || " ~^:?*[\\".contains(c);
-    let plain = |part: &str| !part.is_empty() && !part.starts_with('.');
-    name.len() <= 255
-        && name.split('/').all(plain)
-        && !(name.contains(special) || name.contains("..") || name.contains("@{"))
+/// The bytes of a file, from these two members of GitHub's answer. It leaves a large file out.
+pub fn file_content(encoding: &str, content: &str) -> Result<Vec<u8>> {
+    ensure!(encoding == "base64", "the file is larger than 1 MB");
+    Ok(BASE64_STANDARD.decode(content.replace('\n', "")).map_err(|_| Error::Garbled)?)
 }

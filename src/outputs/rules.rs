@@ -11,8 +11,7 @@ use super::clean::{Cleaner, Leave};
 use super::mentions::Directory;
 use super::messages::Footer;
 use super::style::{self, Style};
-use crate::github::is_ref_name;
-use crate::values::RepoName;
+use crate::values::{RepoName, is_ref_name};
 use crate::workflow::{Settings, Unserved, looks_secret};
 
 /// GitHub takes 65,536, and the marker needs a few.

@@ -5,12 +5,11 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 use url::Url;
 
-use crate::github::{Client, Request, Token};
+use crate::github::{Client, Request, Token, file_content};
 use crate::store::State;
 use crate::values::RepoName;
 use crate::workflow::{self, Workflow};
@@ -78,12 +77,7 @@ impl Sources<'_> {
     fn download(&self, repo: &RepoName, commit: &str, path: &str) -> Result<Option<Vec<u8>>> {
         let request = Request::get(repo, &format!("contents/{path}")).query("ref", commit);
         let client = Client::new(self.github_url, Token::Job)?;
-        match client.fetch_if_found::<File>(&request)?.map(|page| page.value) {
-            Some(file) if file.encoding == "base64" => {
-                Ok(Some(BASE64_STANDARD.decode(file.content.replace('\n', ""))?))
-            }
-            Some(_) => bail!("it is larger than 1 MB"),
-            None => Ok(None),
-        }
+        let file = client.fetch_if_found::<File>(&request)?.map(|page| page.value);
+        file.map(|file| file_content(&file.encoding, &file.content)).transpose()
     }
 }

@@ -1,14 +1,13 @@
 //! The tools that read files and their changes.
 
-use anyhow::{Context, Result, ensure};
-use base64::prelude::{BASE64_STANDARD, Engine};
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::arguments::Arguments;
 use super::route::{fetch, present};
 use super::{Reading, revision};
-use crate::github::Error;
+use crate::github::{Error, file_content};
 use crate::toolsets::{self, Route};
 
 const MAX_TEXT_BYTES: usize = 256 << 10;
@@ -62,9 +61,8 @@ pub async fn file_or_folder(reading: &mut Reading<'_>, get: Get) -> Result<Value
 }
 
 fn file(entry: &Entry) -> Result<Value> {
-    ensure!(entry.encoding.as_deref() == Some("base64"), "the file is larger than 1 MB");
-    let encoded = entry.content.as_deref().unwrap_or_default().replace('\n', "");
-    let bytes = BASE64_STANDARD.decode(encoded).map_err(|_| Error::Garbled)?;
+    let [encoding, content] = [&entry.encoding, &entry.content].map(|it| it.as_deref().unwrap_or_default());
+    let bytes = file_content(encoding, content)?;
     let text = Some(String::from_utf8_lossy(&bytes)).filter(|text| !text.contains('\0'));
     let text = text.context("the file is not text")?;
     let mut result = json!(entry);

@@ -7,7 +7,8 @@ use anyhow::{Result, bail, ensure};
 use serde_json::Value;
 
 use super::Reading;
-use crate::github::{Comparison, Error, is_commit_id, is_ref_name};
+use crate::github::{Comparison, Error};
+use crate::values::{is_commit_id, is_ref_name};
 use crate::toolsets::Origin;
 use crate::workflow::Integrity;
 

@@ -4,7 +4,8 @@ use anyhow::{Result, ensure};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use crate::github::{Comparison, Error, Request, is_commit_id, is_ref_name};
+use crate::github::{Comparison, Error, Request};
+use crate::values::{is_commit_id, is_ref_name};
 use crate::outputs::writer::Writer;
 
 #[derive(Deserialize)]

@@ -13,7 +13,7 @@ use super::folder::Kind;
 use super::git_dir::{GitDir, Location};
 use super::index::Index;
 use crate::git::{self, Scratch};
-use crate::github::{is_commit_id, is_ref_name};
+use crate::values::{is_commit_id, is_ref_name};
 
 const MAX_OBJECT_FILES: usize = 1 << 20;
 

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 
 use super::folder::{Folder, Kind};
 use super::index::{self, Index};
-use crate::github::{is_commit_id, is_ref_name};
+use crate::values::{is_commit_id, is_ref_name};
 
 const MAX_FILE_BYTES: u64 = 256 << 20;
 const MAX_LOOSE_REFS: usize = 100_000;

@@ -36,7 +36,7 @@ pub use workspace::Workspace;
 
 use crate::disclosure::json::excerpt;
 use crate::git::{self, Scratch};
-use crate::github::{is_commit_id, is_ref_name};
+use crate::values::{is_commit_id, is_ref_name};
 
 type CountSecrets<'a> = dyn Fn(&[u8]) -> usize + Sync + 'a;
 

@@ -12,7 +12,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::Sources;
 use crate::input;
-use crate::values::RepoName;
+use crate::values::{RepoName, is_commit_id};
 use crate::workflow::MAX_WORKFLOW_BYTES;
 
 const MAX_FILES: usize = 100;
@@ -46,8 +46,7 @@ impl Place {
         };
         let repo = format!("{owner}/{repo}").parse().map_err(|error: String| anyhow!(error))?;
         let top = Self { remote: Some((repo, commit.to_ascii_lowercase())), path: String::new() };
-        let is_commit = commit.len() == 40 && commit.bytes().all(|byte| byte.is_ascii_hexdigit());
-        is_commit.then(|| top.join(path)).transpose()
+        is_commit_id(commit).then(|| top.join(path)).transpose()
     }
 
     pub fn is_remote(&self) -> bool {

@@ -15,7 +15,6 @@ mod tests;
 mod top_level;
 mod values;
 
-use std::collections::HashSet;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow};
@@ -24,9 +23,8 @@ use serde_json::Value;
 pub use self::record::{Record, Sources};
 
 use super::expression::{self, Contexts, Unknown, to_text};
-use super::scalars::words;
 use super::yaml::{self, Map, Node};
-use super::{Primary, Section, Unserved};
+use super::{Primary, Section, Unserved, scalars};
 use crate::values::RepoName;
 
 pub static SECTIONS: [&Section; 4] =
@@ -112,16 +110,13 @@ impl Settings {
 
     /// Tells whether `excluded-env` keeps a variable from the engine. If it cannot be read, it keeps all.
     pub(super) fn exclusions(&self, unserved: &mut Unserved) -> impl Fn(&str) -> bool + use<> {
-        let texts = self.root.at_path("excluded-env").map_or(Ok(Vec::new()), words);
-        // An expression may give the list as one text.
-        let names = texts.ok().map(|texts| {
-            let names = texts.iter().flat_map(|text| text.split(|c| "[],\" \n".contains(c)));
-            names.map(str::to_owned).collect::<HashSet<_>>()
-        });
+        let names = self.root.at_path("excluded-env").map_or(Ok(Vec::new()), scalars::names).ok();
+        // These are left over from a list that is written in some other way, whose names would be missed.
+        let names = names.filter(|names| !names.iter().any(|it| it.contains(['[', ']', '"', ',', ' '])));
         if names.is_none() {
             unserved.close("excluded-env", "it cannot be read, which closes env and engine.env");
         }
-        move |name| names.as_ref().is_none_or(|names| names.contains(name))
+        move |name| names.as_ref().is_none_or(|names| names.iter().any(|it| it == name))
     }
 
     /// Evaluates the expressions in a value that may name secrets: a `github-token`, or how to reach

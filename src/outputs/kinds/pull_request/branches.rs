@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail, ensure};
 
-use crate::github::{is_commit_id, is_ref_name};
+use crate::values::{is_commit_id, is_ref_name};
 use crate::outputs::patch::{Glob, Patch};
 use crate::outputs::proposal::Id;
 use crate::outputs::reading::{Reading, texts};

@@ -73,6 +73,8 @@ fn a_token_for_the_engine_reaches_neither_the_agent_nor_the_record() {
     for (excluded, given, listed) in [
         ("[B]", &["C"][..], &["engine.env.A"][..]),
         ("'B, C'", &[], &["engine.env.A"]),
+        (r#"'["B"]'"#, &["C"], &["engine.env.A"]),
+        ("'B C'", &[], &["excluded-env", "engine.env.A"]),
         ("['${{ steps.a.b }}']", &[], &["excluded-env", "engine.env.A"]),
     ] {
         let text = format!("engine: {{env: {env}}}\nexcluded-env: {excluded}");
