@@ -4,9 +4,10 @@
 mod support;
 
 use std::fs;
+use std::iter::once;
 use std::path::{Path, PathBuf};
 
-use pulldown_cmark::{Event, Parser, Tag};
+use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 use support::provider::{Provider, Reply};
 use support::{World, finish, program, start};
 use walkdir::WalkDir;
@@ -69,16 +70,53 @@ fn every_test_that_the_threat_model_names_exists() {
     }
 }
 
+/// The anchors that GitHub gives a page's headings: the text in lower case, with a dash for each space
+/// and no other punctuation than `-` and `_`. A repeated one gets `-1`, `-2` and so on.
+fn anchors(page: &str) -> Vec<String> {
+    let (mut anchors, mut text) = (Vec::new(), String::new());
+    for event in Parser::new_ext(page, Options::ENABLE_TABLES) {
+        match event {
+            Event::Start(Tag::Heading { .. }) => text.clear(),
+            Event::Text(part) | Event::Code(part) => text += &part,
+            Event::End(TagEnd::Heading(_)) => {
+                let mut plain = text.to_lowercase().replace(' ', "-");
+                plain.retain(|c| c.is_alphanumeric() || "-_".contains(c));
+                let numbered = (1..).map(|number| format!("{plain}-{number}"));
+                let free = once(plain.clone()).chain(numbered).find(|it| !anchors.contains(it));
+                anchors.extend(free);
+            }
+            _ => {}
+        }
+    }
+    anchors
+}
+
 #[test]
-fn every_link_leads_to_a_file() {
+fn anchors_are_spelt_as_on_github() {
+    let page = "# The `--run` ID, & *more*\nText\n## gh-aw's max_calls\n```\n# No\n```\n# Ü\n# Ü\n# Ü";
+    assert_eq!(anchors(page), ["the---run-id--more", "gh-aws-max_calls", "ü", "ü-1", "ü-2"]);
+}
+
+#[test]
+fn every_link_leads_to_a_file_and_its_heading() {
+    let mut broken = Vec::new();
     for (page, text) in files(&["md"]) {
-        for event in Parser::new_ext(&text, pulldown_cmark::Options::ENABLE_TABLES) {
+        for event in Parser::new_ext(&text, Options::ENABLE_TABLES) {
             let Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) = event
             else {
                 continue;
             };
-            let target = page.with_file_name(dest_url.split('#').next().unwrap());
-            assert!(dest_url.contains("://") || target.exists(), "{page:?} links to {dest_url}");
+            let (file, anchor) = dest_url.split_once('#').unwrap_or((&dest_url, ""));
+            let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            let has_anchor = |text: String| anchors(&text).iter().any(|it| it == anchor);
+            let is_found = match anchor {
+                "" => target.exists(),
+                _ => fs::read_to_string(target).is_ok_and(has_anchor),
+            };
+            if !is_found && !dest_url.contains("://") {
+                broken.push(format!("{} links to {dest_url}", page.display()));
+            }
         }
     }
+    assert!(broken.is_empty(), "{}", broken.join("\n"));
 }
