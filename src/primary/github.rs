@@ -40,7 +40,6 @@ pub fn start(
             return Ok(None);
         }
     };
-    super::say_absent_defaults(&access.absent_defaults);
     let mut agents = run.workflow.entries.iter().flat_map(|entry| &entry.agent);
     if agents.any(|agent| agent.github.is_some()) && Token::Staging.is(client.token()) {
         tracing::warn!(

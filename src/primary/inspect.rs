@@ -5,6 +5,7 @@
 //! state directories and for git configuration that `git_config` refuses. Relies on the operator
 //! for what it cannot recognise, such as a plain copy of a private repository's files.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
@@ -54,7 +55,8 @@ impl Hidden<'_> {
 }
 
 /// Fails if the agent could read something private. `exposed` has the path of each `--expose`.
-pub fn inspect(view: &HostView, hidden: &Hidden, exposed: &[PathBuf]) -> Result<()> {
+/// Returns the folders that the agent's command came with.
+pub fn inspect(view: &HostView, hidden: &Hidden, exposed: &[PathBuf]) -> Result<BTreeSet<PathBuf>> {
     view.mounts.keys().try_for_each(|mount| check_apart(mount, hidden))?;
     ensure!(
         !exposed.iter().chain([&view.workspace]).any(|folder| holds_home(folder)),
@@ -63,22 +65,18 @@ pub fn inspect(view: &HostView, hidden: &Hidden, exposed: &[PathBuf]) -> Result<
     for path in SYSTEM_GIT_CONFIGS {
         git_config::check(path.as_ref(), view, hidden)?;
     }
+    let mut installations = BTreeSet::new();
     for mount in
         view.mounts.keys().filter(|mount| !SYSTEM.iter().any(|system| *mount == Path::new(system)))
     {
         if *mount == view.workspace || exposed.contains(mount) {
             search(mount, &[], view, hidden)?;
         } else if !mount.starts_with(&view.workspace) {
-            if mount.is_dir() {
-                tracing::info!(
-                    "the agent can read {}, which its command came with",
-                    mount.display()
-                );
-            }
+            installations.extend(mount.is_dir().then(|| mount.clone()));
             search(mount, PACKAGES, view, hidden)?;
         }
     }
-    Ok(())
+    Ok(installations)
 }
 
 /// As [`inspect`], for the mounts that `view` has beyond those of `before`.

@@ -96,11 +96,14 @@ pub fn run(
     upstreams: &Upstreams,
 ) -> Result<u8> {
     let (workflow, state) = (&run.workflow, &run.broker.state);
-    let Policy { engine: setup, reach: policy, outputs, .. } = Policy::read(written)?;
-    let agent = Agent::choose(&options.command, written, &setup, upstreams)?;
-    say_absent_defaults(
-        &[&setup.limits.absent_defaults[..], &outputs.absent_defaults(written)].concat(),
-    );
+    let policy = Policy::read(written)?;
+    policy.unserved.brief_lines().for_each(|line| tracing::warn!("{line}"));
+    let agent = Agent::choose(&options.command, written, &policy.engine, upstreams)?;
+    let defaults = policy.absent_defaults(written).join(", ");
+    if !defaults.is_empty() {
+        tracing::warn!("these defaults of gh-aw's are not in force: {defaults}");
+    }
+    let Policy { engine: setup, reach: policy, .. } = policy;
     let memory = options.limits.memory_bytes.into_iter().chain(setup.limits.memory_bytes);
     options.limits.memory_bytes = memory.min();
     let token = format!("{:016x}{:016x}", getrandom::u64()?, getrandom::u64()?);
@@ -183,13 +186,6 @@ pub fn run(
     Ok(status)
 }
 
-/// `defaults` are restrictions that gh-aw would apply for keys that the workflow does not have.
-fn say_absent_defaults(defaults: &[String]) {
-    if !defaults.is_empty() {
-        tracing::warn!("these defaults of gh-aw's are not in force: {}", defaults.join(", "));
-    }
-}
-
 /// The few settings of the operator's that the agent gets, as variables and as files in `view`.
 fn settings(view: &mut HostView, passed: &[String]) -> Variables {
     let mut variables = Variables::new();
@@ -228,9 +224,9 @@ fn view(run: &Run, options: &Options, program: &str, workflow_file: &Path) -> Re
         workflow: &run.workflow,
         sources: &broker.staging.sources,
     };
-    inspect::inspect(&view, &hidden, &exposed)?;
-    toolchains::expose(&mut view, &chosen, &hidden);
-    toolchains::say_what_is_hidden(&view);
+    let mut installations = inspect::inspect(&view, &hidden, &exposed)?;
+    installations.extend(toolchains::expose(&mut view, &chosen, &hidden));
+    toolchains::announce(&view, &installations);
     worktree::expose(&mut view, &hidden);
     Ok(view)
 }

@@ -15,19 +15,23 @@ pub struct Policy {
 }
 
 impl Policy {
-    /// Warns of each key that is not served.
     pub fn read(settings: &Settings) -> Result<Self> {
         let mut unserved = Unserved::default();
         let reach = settings.primary(&mut unserved)?;
         let outputs = Allowed::read(settings, &mut unserved)?;
         let engine = EngineSetup::read(settings, &mut unserved)?;
-        unserved.lines().for_each(|line| tracing::warn!("{line}"));
         Ok(Self { engine, reach, outputs, unserved })
     }
 
     /// Every map of gh-aw's that is read.
     pub fn sections() -> Vec<&'static Section> {
         [workflow::sections(), outputs::sections()].concat()
+    }
+
+    /// The restrictions that gh-aw would apply for keys that the workflow does not have.
+    pub fn absent_defaults(&self, settings: &Settings) -> Vec<String> {
+        let github = self.reach.github.as_ref().map_or(&[][..], |it| &it.absent_defaults);
+        [&self.engine.limits.absent_defaults[..], &self.outputs.absent_defaults(settings), github].concat()
     }
 
     /// A line for each thing that is open.

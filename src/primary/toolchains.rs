@@ -9,6 +9,7 @@ use std::env::{join_paths, split_paths};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
+use indexmap::IndexSet;
 
 use super::credentials::mask_credentials;
 use super::environment::{Variables, variable};
@@ -47,8 +48,8 @@ const VERSIONS: [&str; 5] =
     ["GOTOOLCHAIN", "NODENV_VERSION", "PYENV_VERSION", "RBENV_VERSION", "RUSTUP_TOOLCHAIN"];
 
 /// Adds each toolchain that holds nothing private, and warns of the others. What `chosen` shows is
-/// the operator's own choice, and is left as it is.
-pub fn expose(view: &mut HostView, chosen: &HostView, hidden: &Hidden) {
+/// the operator's own choice, and is left as it is. Returns the toolchains' folders.
+pub fn expose(view: &mut HostView, chosen: &HostView, hidden: &Hidden) -> BTreeSet<PathBuf> {
     // This process's own `PATH` has no part of the workspace.
     let on_path = PROGRAMS.split(' ').filter_map(|name| which::which(name).ok());
     let in_homes = HOMES.iter().filter_map(|(name, program)| Some(folder(name)?.join(program)));
@@ -73,11 +74,7 @@ pub fn expose(view: &mut HostView, chosen: &HostView, hidden: &Hidden) {
         }
     }
     refusals.iter().for_each(|refusal| tracing::warn!("a toolchain stays hidden: {refusal}"));
-    let is_inner = |path: &Path| path.ancestors().skip(1).any(|above| known.contains(above));
-    let outermost = Vec::from_iter(known.iter().filter(|path| !is_inner(path)));
-    if !outermost.is_empty() {
-        tracing::info!("the agent can read these toolchains: {}", list(&outermost));
-    }
+    known
 }
 
 /// Exposes what `program` needs, and returns the installations among that.
@@ -158,9 +155,22 @@ pub fn select(view: &mut HostView, variables: &mut Variables) {
     }
 }
 
-/// Tells the operator which programs of `PATH` the agent will miss.
-pub fn say_what_is_hidden(view: &HostView) {
-    let mut missed = indexmap::IndexSet::new();
+/// Tells the operator which `installations` the agent can read, and which programs it will miss.
+pub fn announce(view: &HostView, installations: &BTreeSet<PathBuf>) {
+    let is_inner = |path: &Path| path.ancestors().skip(1).any(|it| installations.contains(it));
+    let shown = list(installations.iter().filter(|path| !is_inner(path)));
+    let shown = shown.map(|folders| format!("can read the programs in {folders}"));
+    let missed = list(missed(view).iter());
+    let missed = missed.map(|folders| format!("needs --expose for PATH's programs in {folders}"));
+    let parts = Vec::from_iter(shown.into_iter().chain(missed));
+    if !parts.is_empty() {
+        tracing::info!("the agent {}", parts.join("; it "));
+    }
+}
+
+/// The folders with programs of `PATH` that the agent cannot see.
+fn missed(view: &HostView) -> IndexSet<PathBuf> {
+    let mut missed = IndexSet::new();
     for folder in split_paths(&search_path::for_agent()).filter(|folder| folder.is_absolute()) {
         if view.reaches(&folder) {
             // A virtual environment's python is a link out of it.
@@ -177,14 +187,10 @@ pub fn say_what_is_hidden(view: &HostView) {
             missed.insert(folder);
         }
     }
-    if !missed.is_empty() {
-        let missed = list(&Vec::from_iter(&missed));
-        tracing::info!(
-            "PATH has programs that the agent cannot see, in {missed}; --expose shows a folder"
-        );
-    }
+    missed
 }
 
-fn list(paths: &[&PathBuf]) -> String {
-    Vec::from_iter(paths.iter().map(|path| path.to_string_lossy())).join(", ")
+fn list<'a>(paths: impl Iterator<Item = &'a PathBuf>) -> Option<String> {
+    let paths = Vec::from_iter(paths.map(|path| path.to_string_lossy()));
+    (!paths.is_empty()).then(|| paths.join(", "))
 }

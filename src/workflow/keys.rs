@@ -171,9 +171,25 @@ impl Unserved {
 
     /// A line for each row.
     pub fn lines(&self) -> impl Iterator<Item = String> {
-        self.0.iter().map(|Row { key, effect, reason }| match effect {
+        self.0.iter().map(Row::line)
+    }
+
+    /// As [`Self::lines`], but the ignored keys share one line, without their reasons.
+    pub fn brief_lines(&self) -> impl Iterator<Item = String> {
+        let (ignored, closed): (Vec<_>, Vec<_>) =
+            self.0.iter().partition(|row| row.effect == Effect::Ignored);
+        let keys = Vec::from_iter(ignored.iter().map(|row| &*row.key)).join(", ");
+        let ignored = format!("these keys are ignored (`pinhole check` says why): {keys}");
+        closed.into_iter().map(Row::line).chain((!keys.is_empty()).then_some(ignored))
+    }
+}
+
+impl Row {
+    fn line(&self) -> String {
+        let Self { key, effect, reason } = self;
+        match effect {
             Effect::Closed => format!("{key} is closed: {reason}"),
             Effect::Ignored => format!("{key} is ignored: {reason}"),
-        })
+        }
     }
 }

@@ -26,7 +26,7 @@ impl Primary {
     /// A line for each thing that is open.
     pub fn grants(&self) -> Vec<String> {
         let mut grants = Vec::from_iter(self.network.describe());
-        grants.extend(self.github.iter().map(GithubAccess::describe));
+        grants.extend(self.github.iter().map(GithubAccess::grant));
         grants.extend(
             self.servers
                 .iter()

@@ -153,6 +153,20 @@ fn check_covers_what_the_primary_agent_may_do() {
 }
 
 #[test]
+fn check_gives_the_github_access_in_words_and_explains_an_ignored_key() {
+    let world = World::empty();
+    let github = "{allowed: [issue_read], allowed-repos: [acme/app, public], blocked-users: [spam]}";
+    world.workflow(&format!("roles: all\ntools: {{github: {github}}}"));
+    let ran = world.run(&["check"]);
+    let shown = &ran.succeeds().says("roles is ignored: it decides").stdout;
+    let words = "  GitHub: reads acme/app, public repositories\n    Tools: issue_read\n    \
+                 Minimum integrity: approved\n    Blocked users: spam";
+    assert!(shown.contains(words), "{shown}");
+    let json = world.run(&["check", "--json"]).stdout;
+    assert!(json.contains(r#""GitHub: {\"tools\":[\"issue_read\"],"#), "{json}");
+}
+
+#[test]
 fn clean_keeps_the_ledger() {
     let world = world("confidential");
     world.call(&[], &yes()).is(0, TRUE);

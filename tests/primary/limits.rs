@@ -55,8 +55,9 @@ fn a_command_gets_no_weaker_sandbox_and_is_told_of_the_defaults_that_it_lacks() 
     let world = World::empty();
     world.workflow("sandbox: {agent: {runtime: docker-sbx}}");
     world.run(&["run", "--", "echo", "ran"]).is(2, "").says("cannot put the agent in `docker-sbx`");
-    world.workflow("on: push\nmax-turns: 4");
+    world.workflow("on: push\nmax-turns: 4\nroles: all\ntracker-id: a");
     let ran = world.run(&["run", "--", "echo", "ran"]);
+    ran.says("keys are ignored (`pinhole check` says why): roles, tracker-id");
     ran.is(0, "ran").says("not in force: timeout-minutes: 20, max-ai-credits: 1000");
 }
 

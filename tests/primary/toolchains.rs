@@ -40,7 +40,7 @@ fn the_one_that_leads_path_is_there_read_only_and_without_its_credentials() {
     symlink(world.path(prefix), world.path("home/current")).unwrap();
     let script = "node; grep -rq KEPT=1 ../home && ! grep -r real-secret ../home && ! touch \"$(command -v node)\"";
     for folder in [&format!("{prefix}/bin"), "home/current/bin"] {
-        run(&world, &[folder], script).is(0, "chosen").says("can read these toolchains");
+        run(&world, &[folder], script).is(0, "chosen").says("can read the programs in");
     }
 }
 

@@ -82,7 +82,7 @@ assert 'search_code' not in tools()
 found = json.loads(call('search_issues', query='bug')['content'][0]['text'])
 assert [item['number'] for item in found['items']] == [1], found
 assert not call('create_issue', title='Found', body='with the-readers-token').get('isError')";
-    run(script, "the-readers-token").succeeds().says("not in force: no private repository");
+    run(script, "the-readers-token").succeeds().says("no private repository for a public one");
     let requests = json!(github.world().requests).to_string();
     assert!(requests.contains("Bearer the-readers-token") && !requests.contains("the-jobs-token"));
     let export = world.path("export.json");

@@ -1,6 +1,7 @@
 //! `pinhole check`.
 
 mod callers;
+mod github;
 mod keys;
 mod questions;
 
@@ -48,6 +49,7 @@ impl Args {
         let workflow = common.preview_workflow()?;
         let settings = common.settings(&workflow, self.engine)?;
         let policy = Policy::read(&settings)?;
+        policy.unserved.lines().for_each(|line| tracing::warn!("{line}"));
         let primary = policy.grants();
         if primary.is_empty() && settings.lacks_enclaves_by_mistake() {
             workflow.require_enclaves()?;
@@ -96,7 +98,11 @@ impl Args {
         workflow.service.iter().try_for_each(|service| callers::print(&workflow, service))?;
         if !primary.is_empty() {
             say!("\n{BOLD}The primary agent{BOLD:#}, under `pinhole run`:")?;
-            primary.iter().try_for_each(|grant| say!("  {grant}"))?;
+            for grant in &primary {
+                let access = policy.reach.github.as_ref().filter(|it| it.grant() == *grant);
+                let lines = access.map_or_else(|| vec![grant.clone()], github::lines);
+                lines.iter().try_for_each(|line| say!("  {line}"))?;
+            }
         }
         if workflow.entries.is_empty() {
             if primary.is_empty() {
@@ -137,8 +143,8 @@ impl Args {
                 agent.engine,
                 agent.max_model_requests
             )?;
-            if let Some(github) = &agent.github {
-                say!("GitHub: {}", json!(github))?;
+            if let Some(reads) = agent.github.clone() {
+                github::lines(&reads.into()).iter().try_for_each(|line| say!("{line}"))?;
             }
         }
         let rows = entry.repos.iter().map(|(name, repo)| {

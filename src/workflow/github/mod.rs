@@ -169,7 +169,8 @@ fn read_repos(map: Map, settings: &Settings, unserved: &mut Unserved) -> Result<
 }
 
 impl GithubAccess {
-    pub fn describe(&self) -> String {
+    /// Its line in `check --json`.
+    pub fn grant(&self) -> String {
         format!("GitHub: {}", serde_json::json!(self))
     }
 
