@@ -7,7 +7,8 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::reading::{count, texts};
-use super::writer::{Place, Writer, Writers};
+use super::writer::Writer;
+use super::writers::{Place, Writers};
 use crate::github::Request;
 use crate::values::RepoName;
 use crate::workflow::yaml::{self, Map, Node};

@@ -36,6 +36,7 @@ mod tools;
 mod tracking;
 mod wording;
 mod writer;
+mod writers;
 
 pub use allowed::Allowed;
 pub use export::Export;
@@ -43,7 +44,8 @@ pub use keys::sections;
 pub use plan::Plan;
 pub use step::Step;
 pub use tools::begin;
-pub use writer::{Applied, Writers};
+pub use writer::Applied;
+pub use writers::Writers;
 
 /// A stranger's Markdown without mentions, links and hidden text, for a prompt.
 pub fn defuse(text: &str) -> String {

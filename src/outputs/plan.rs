@@ -16,7 +16,7 @@ use super::proposal::{Proposal, Stamp};
 use super::rules::{self, Rules};
 use super::step::Step;
 use super::tally::Tally;
-use super::writer::{Place, Writers};
+use super::writers::{Place, Writers};
 use crate::values::RepoName;
 use crate::workflow::{Settings, Unserved, Workflow};
 

@@ -5,7 +5,8 @@ use tracing::subscriber::{NoSubscriber, with_default};
 
 use super::kinds::Post;
 use super::proposal::Stamp;
-use super::writer::{Applied, Place, Writers};
+use super::writer::Applied;
+use super::writers::{Place, Writers};
 
 /// A write that has passed every check that needs no network.
 pub struct Step {

@@ -3,16 +3,18 @@
 //! The index tells git to take all other files as they are. That is also what git does in a clone,
 //! where it converts no file that nobody has touched.
 
+mod changed;
+mod unchanged;
+
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use ring::digest::SHA256;
 
 use super::PatchLimits;
 use super::base::Base;
-use super::entry::{self, EMPTY_BLOB, Entry, FOLDER, SUBMODULE};
-use super::folder::{Kind, Status, shown};
+use super::entry::{self, Entry, FOLDER, SUBMODULE};
+use super::folder::{Status, shown};
 use super::index::{Index, Staged};
 use super::mirror::Mirror;
 use super::submodule::{self, Submodule};
@@ -23,11 +25,6 @@ use super::workspace::Workspace;
 const MAX_NEW_ENTRIES: usize = 100_000;
 /// By how much the files may grow in all, beyond the workflow's limit on the patch.
 const MAX_GROWTH_BYTES: u64 = 256 << 20;
-/// GitHub rejects a push with a larger file.
-const MAX_FILE_BYTES: u64 = 100 << 20;
-/// By the specification of Git LFS, a pointer is shorter than this.
-const MAX_POINTER_BYTES: u64 = 1024;
-const LFS_VERSION: &str = "version https://git-lfs.github.com/spec/v1\n";
 
 /// The workspace at one moment, and the tree that git made of it.
 #[derive(Default)]
@@ -158,7 +155,7 @@ fn check_growth(
     Ok(before)
 }
 
-impl<'a> Adding<'a> {
+impl Adding<'_> {
     fn keep(&mut self, path: &Path, entry: &Entry) {
         self.entries.extend(entry.record(path));
         self.kept.extend(entry::record(path));
@@ -171,121 +168,6 @@ impl<'a> Adding<'a> {
             self.mirror.run(&["update-index", "--assume-unchanged", "-z", "--stdin"], &kept)?;
         }
         Ok(())
-    }
-
-    fn keep_if_unchanged(&mut self, path: &Path, status: &Status) -> Result<bool> {
-        let (Workspace { root, start, began, .. }, base) = (self.workspace, self.base);
-        let before = start.as_ref().and_then(|start| start.added.files.get(path));
-        // Some file systems keep times to two seconds, so a recent file can change and keep its status.
-        let raw = match before.filter(|it| it.status == *status && status.changed.0 + 2 < *began) {
-            Some(before) => before.raw.clone(),
-            None => Entry::of_file(root, path, status)?,
-        };
-        let (committed, staged) = (base.tree.get(path), self.index.get(path));
-        let is_stored_as_is = committed == Some(&raw);
-        // git reads a file again only if its time or size is not the one in the index.
-        let is_fresh = staged.is_some_and(|it| it.seen == (status.modified, status.size));
-        let is_untouched =
-            is_fresh || before.is_some_and(|it| it.status.modified == status.modified);
-        let is_overlooked = match start {
-            None => staged.is_some_and(|it| it.is_skipped) && !is_fresh,
-            Some(_) => before.is_some_and(|it| it.is_overlooked),
-        } && !is_stored_as_is;
-        ensure!(
-            !is_overlooked || before.is_none_or(|it| it.raw == raw),
-            "{} had local changes that git is told to overlook, which would be published with \
-             yours; undo your change",
-            shown(path)
-        );
-        let staged = staged.map(|it| it.entry.clone());
-        let seen = Seen { status: *status, raw, staged, is_overlooked };
-        let committed_if =
-            |holds: bool| committed.filter(|_| holds && committed == seen.staged.as_ref());
-        let kept = match (start, self.as_at_start(path, &seen)) {
-            _ if is_overlooked && committed.is_some() => committed,
-            (None, _) => {
-                let has_mode = committed.is_some_and(|it| it.mode == seen.raw.mode);
-                committed_if(is_stored_as_is || (is_fresh && has_mode))
-            }
-            (Some(_), Some(entry)) => is_untouched.then_some(entry),
-            (Some(_), None) => committed_if(is_stored_as_is && is_fresh),
-        };
-        match (kept, &seen.staged) {
-            (Some(entry), _) => self.keep(path, entry),
-            // git looks at the old content to decide whether `text=auto` converts line endings.
-            (None, Some(staged)) if staged.mode != FOLDER => {
-                let is_current = is_fresh || before.is_some_and(|it| it.raw == seen.raw);
-                let is_renormalized = is_current && staged.id != seen.raw.id;
-                let old = committed.filter(|it| it.is_blob() && !is_renormalized);
-                let old =
-                    Some(staged).filter(|it| it.is_blob() && base.ids.contains(&it.id)).or(old);
-                let id = old.map_or(EMPTY_BLOB, |old| &old.id).to_owned();
-                self.entries.extend(Entry { mode: staged.mode, id }.record(path));
-            }
-            (None, _) => {}
-        }
-        if is_overlooked && seen.raw.id != EMPTY_BLOB {
-            self.added.overlooked.insert(seen.raw.id.clone());
-        }
-        ensure!(
-            kept.is_some()
-                || start.as_ref().is_none_or(|it| !it.added.overlooked.contains(&seen.raw.id)),
-            "{} is a copy of local changes that git is told to overlook; undo that",
-            shown(path)
-        );
-        self.added.files.insert(path.to_owned(), seen);
-        Ok(kept.is_some())
-    }
-
-    /// The entry that a file got before the agent started, if its content is still the same.
-    fn as_at_start(&self, path: &Path, now: &Seen) -> Option<&'a Entry> {
-        let start = self.workspace.start.as_ref()?;
-        let before = start.added.files.get(path)?;
-        start.tree.get(path).filter(|_| before.raw == now.raw && before.staged == now.staged)
-    }
-
-    /// No filter runs, so a file that needs one is carried only if the result is known.
-    fn copy(&mut self, path: &Path, status: &Status, filter: &str) -> Result<()> {
-        let (Workspace { root, settings, start, .. }, base) = (self.workspace, self.base);
-        let is_filtered =
-            status.kind != Kind::Link && (filter == "lfs" || settings.filters.contains(filter));
-        if is_filtered && let Some(entry) = self.as_at_start(path, &self.added.files[path]) {
-            self.keep(path, entry);
-            return Ok(());
-        }
-        if is_filtered && filter == "lfs" && !self.is_pointer(path, status)? {
-            let hash = entry::hash(&SHA256, root.file(path, status.size)?)?;
-            let pointer = format!("{LFS_VERSION}oid sha256:{hash}\nsize {}\n", status.size);
-            ensure!(
-                base.ids.contains(&entry::blob_id(pointer.as_bytes())?),
-                "{} has new content for Git LFS, which Pinhole cannot upload; undo that",
-                shown(path)
-            );
-            return self.mirror.write(path, status.kind, pointer.as_bytes());
-        }
-        if is_filtered && filter != "lfs" {
-            // Before the agent starts, the difference is taken to be the filter's own work.
-            let committed = base.tree.get(path).filter(|_| start.is_none());
-            let refusal =
-                format!("{} needs the git filter {filter:?}, and Pinhole runs none", shown(path));
-            self.keep(path, committed.context(refusal + "; undo that change")?);
-            return Ok(());
-        }
-        ensure!(
-            status.size <= MAX_FILE_BYTES,
-            "{} is too large for GitHub, which takes 100 MiB; add it to .gitignore",
-            shown(path)
-        );
-        self.mirror.copy(root, path, status)
-    }
-
-    /// Git LFS leaves a pointer as it is, and an empty file too.
-    fn is_pointer(&self, path: &Path, status: &Status) -> Result<bool> {
-        if status.size >= MAX_POINTER_BYTES {
-            return Ok(false);
-        }
-        let content = self.workspace.root.read(path, status.size)?;
-        Ok(content.is_empty() || content.starts_with(LFS_VERSION.as_bytes()))
     }
 
     fn submodule(&mut self, path: &Path) -> Result<()> {
