@@ -62,7 +62,9 @@ impl Export {
         let record = self.settings.clone().unwrap_or_default();
         if record.file.is_empty() {
             ensure!(
-                yaml::parse(&self.workflow)?.at_path("imports").is_none_or(|it| it.items().is_empty()),
+                yaml::parse(&self.workflow)?
+                    .at_path("imports")
+                    .is_none_or(|it| it.items().is_empty()),
                 "run {} was recorded without its imports, which may restrict its writes; run the workflow again",
                 self.run
             );

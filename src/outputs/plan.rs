@@ -59,7 +59,8 @@ impl Plan {
     ) -> Result<Self> {
         let (workflow, settings) = export.recorded()?;
         let mut allowed = Allowed::read(&settings, &mut Unserved::default())?;
-        let detection = allowed.detector.take().map(|it| Detection::new(it, &settings)).transpose()?;
+        let detection =
+            allowed.detector.take().map(|it| Detection::new(it, &settings)).transpose()?;
         let mut secrets = Vec::new();
         let keys = allowed.open.iter().map(|open| open.kind.key).chain(["", "mentions"]);
         let tokens = HashMap::from_iter(keys.map(|key| (key, token(&settings, key, &mut secrets))));

@@ -31,7 +31,8 @@ impl Policy {
     /// The restrictions that gh-aw would apply for keys that the workflow does not have.
     pub fn absent_defaults(&self, settings: &Settings) -> Vec<String> {
         let github = self.reach.github.as_ref().map_or(&[][..], |it| &it.absent_defaults);
-        [&self.engine.limits.absent_defaults[..], &self.outputs.absent_defaults(settings), github].concat()
+        [&self.engine.limits.absent_defaults[..], &self.outputs.absent_defaults(settings), github]
+            .concat()
     }
 
     /// A line for each thing that is open.

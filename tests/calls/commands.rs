@@ -155,7 +155,8 @@ fn check_covers_what_the_primary_agent_may_do() {
 #[test]
 fn check_gives_the_github_access_in_words_and_explains_an_ignored_key() {
     let world = World::empty();
-    let github = "{allowed: [issue_read], allowed-repos: [acme/app, public], blocked-users: [spam]}";
+    let github =
+        "{allowed: [issue_read], allowed-repos: [acme/app, public], blocked-users: [spam]}";
     world.workflow(&format!("roles: all\ntools: {{github: {github}}}"));
     let ran = world.run(&["check"]);
     let shown = &ran.succeeds().says("roles is ignored: it decides").stdout;

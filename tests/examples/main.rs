@@ -93,7 +93,8 @@ fn anchors(page: &str) -> Vec<String> {
 
 #[test]
 fn anchors_are_spelt_as_on_github() {
-    let page = "# The `--run` ID, & *more*\nText\n## gh-aw's max_calls\n```\n# No\n```\n# Ü\n# Ü\n# Ü";
+    let page =
+        "# The `--run` ID, & *more*\nText\n## gh-aw's max_calls\n```\n# No\n```\n# Ü\n# Ü\n# Ü";
     assert_eq!(anchors(page), ["the---run-id--more", "gh-aws-max_calls", "ü", "ü-1", "ü-2"]);
 }
 

@@ -61,7 +61,8 @@ pub async fn file_or_folder(reading: &mut Reading<'_>, get: Get) -> Result<Value
 }
 
 fn file(entry: &Entry) -> Result<Value> {
-    let [encoding, content] = [&entry.encoding, &entry.content].map(|it| it.as_deref().unwrap_or_default());
+    let [encoding, content] =
+        [&entry.encoding, &entry.content].map(|it| it.as_deref().unwrap_or_default());
     let bytes = file_content(encoding, content)?;
     let text = Some(String::from_utf8_lossy(&bytes)).filter(|text| !text.contains('\0'));
     let text = text.context("the file is not text")?;

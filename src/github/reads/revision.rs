@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use super::Reading;
 use crate::github::{Comparison, Error};
-use crate::values::{is_commit_id, is_ref_name};
 use crate::toolsets::Origin;
+use crate::values::{is_commit_id, is_ref_name};
 use crate::workflow::Integrity;
 
 const FILES: &str = "the files at that ref are";

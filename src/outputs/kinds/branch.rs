@@ -5,8 +5,8 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use crate::github::{Comparison, Error, Request};
-use crate::values::{is_commit_id, is_ref_name};
 use crate::outputs::writer::Writer;
+use crate::values::{is_commit_id, is_ref_name};
 
 #[derive(Deserialize)]
 pub struct Branch {

@@ -112,7 +112,8 @@ impl Settings {
     pub(super) fn exclusions(&self, unserved: &mut Unserved) -> impl Fn(&str) -> bool + use<> {
         let names = self.root.at_path("excluded-env").map_or(Ok(Vec::new()), scalars::names).ok();
         // These are left over from a list that is written in some other way, whose names would be missed.
-        let names = names.filter(|names| !names.iter().any(|it| it.contains(['[', ']', '"', ',', ' '])));
+        let names =
+            names.filter(|names| !names.iter().any(|it| it.contains(['[', ']', '"', ',', ' '])));
         if names.is_none() {
             unserved.close("excluded-env", "it cannot be read, which closes env and engine.env");
         }

@@ -2,11 +2,11 @@
 
 use anyhow::{Result, bail, ensure};
 
-use crate::values::{is_commit_id, is_ref_name};
 use crate::outputs::patch::{Glob, Patch};
 use crate::outputs::proposal::Id;
 use crate::outputs::reading::{Reading, texts};
 use crate::outputs::rules::Rules;
+use crate::values::{is_commit_id, is_ref_name};
 use crate::workflow::yaml::{self, Node};
 
 const MAX_NAME_BYTES: usize = 128;

@@ -9,7 +9,9 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-pub use self::subjects::{INCOMPLETE, KINDS, MISSING_DATA, MISSING_TOOL, NOOP, REPORT_MISSING_DATA, REPORT_MISSING_TOOL};
+pub use self::subjects::{
+    INCOMPLETE, KINDS, MISSING_DATA, MISSING_TOOL, NOOP, REPORT_MISSING_DATA, REPORT_MISSING_TOOL,
+};
 
 use super::{Output, Post, Proposed, quoted};
 use crate::outputs::heading::title_prefix;
