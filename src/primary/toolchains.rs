@@ -161,10 +161,11 @@ pub fn announce(view: &HostView, installations: &BTreeSet<PathBuf>) {
     let shown = list(installations.iter().filter(|path| !is_inner(path)));
     let shown = shown.map(|folders| format!("can read the programs in {folders}"));
     let missed = list(missed(view).iter());
-    let missed = missed.map(|folders| format!("needs --expose for PATH's programs in {folders}"));
+    let missed = missed
+        .map(|folders| format!("cannot see PATH's programs in {folders}; --expose shows a folder"));
     let parts = Vec::from_iter(shown.into_iter().chain(missed));
     if !parts.is_empty() {
-        tracing::info!("the agent {}", parts.join("; it "));
+        tracing::info!("the agent {}", parts.join(". It "));
     }
 }
 
