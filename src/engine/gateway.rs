@@ -3,33 +3,13 @@
 
 use anyhow::{Context, Result};
 use reqwest::StatusCode;
-use serde::Deserialize;
 
 use crate::http;
-use crate::values::Profile;
+use crate::values::{Profile, Wire};
 
 pub struct Gateway {
     pub url: String,
     pub client: reqwest::Client,
-}
-
-/// The format in which an engine talks to its model.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Wire {
-    Chat,
-    Responses,
-    Messages,
-}
-
-impl Wire {
-    pub fn route(self) -> &'static str {
-        match self {
-            Self::Chat => "/v1/chat/completions",
-            Self::Responses => "/v1/responses",
-            Self::Messages => "/v1/messages",
-        }
-    }
 }
 
 impl Gateway {

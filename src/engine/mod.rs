@@ -22,8 +22,10 @@ use anyhow::{Context, Result};
 pub use recipe::{finish, libraries, parts};
 pub use task::Task;
 
-use gateway::{Gateway, Wire};
+use gateway::Gateway;
 use recipe::Recipe;
+
+use crate::values::Wire;
 
 /// Works on a task in the current directory. The final answer goes to standard output, and the
 /// steps to standard error.

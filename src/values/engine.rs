@@ -23,6 +23,29 @@ pub enum Profile {
     Anthropic,
 }
 
+/// The format in which an engine talks to its model.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Wire {
+    /// OpenAI Chat Completions.
+    Chat,
+    /// OpenAI Responses.
+    Responses,
+    /// Anthropic Messages.
+    Messages,
+}
+
+impl Wire {
+    /// Where the model proxy serves it.
+    pub fn route(self) -> &'static str {
+        match self {
+            Self::Chat => "/v1/chat/completions",
+            Self::Responses => "/v1/responses",
+            Self::Messages => "/v1/messages",
+        }
+    }
+}
+
 impl Engine {
     pub const ALL: [Self; 4] = [Self::Builtin, Self::Copilot, Self::Claude, Self::Codex];
 

@@ -15,7 +15,7 @@ mod tools;
 
 pub use cap::{Cap, duration};
 pub use contents::Contents;
-pub use engine::{Engine, Profile};
+pub use engine::{Engine, Profile, Wire};
 pub use limits::{Limits, whole_number};
 pub use pattern::{RepoPattern, fits_stars};
 pub use repo::RepoName;

@@ -6,16 +6,7 @@ use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 
 use crate::values::Profile;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Wire {
-    /// OpenAI Chat Completions.
-    Chat,
-    /// OpenAI Responses.
-    Responses,
-    /// Anthropic Messages.
-    Messages,
-}
+pub use crate::values::Wire;
 
 /// Whose Chat Completions a server has: OpenAI's own, or an imitation with fewer members.
 #[derive(Clone, Copy, PartialEq)]
@@ -48,15 +39,6 @@ impl Wire {
             Self::Chat => Some(Self::Responses),
             Self::Responses => Some(Self::Chat),
             Self::Messages => None,
-        }
-    }
-
-    /// Where the proxy serves it.
-    pub fn route(self) -> &'static str {
-        match self {
-            Self::Chat => "/v1/chat/completions",
-            Self::Responses => "/v1/responses",
-            Self::Messages => "/v1/messages",
         }
     }
 
