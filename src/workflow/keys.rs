@@ -179,7 +179,8 @@ impl Unserved {
         let (ignored, closed): (Vec<_>, Vec<_>) =
             self.0.iter().partition(|row| row.effect == Effect::Ignored);
         let keys = Vec::from_iter(ignored.iter().map(|row| &*row.key)).join(", ");
-        let ignored = format!("these keys are ignored (`pinhole check` says why): {keys}");
+        let why = "`pinhole check` says why, with --engine if there is no CMD";
+        let ignored = format!("these keys are ignored ({why}): {keys}");
         closed.into_iter().map(Row::line).chain((!keys.is_empty()).then_some(ignored))
     }
 }

@@ -57,7 +57,7 @@ fn a_command_gets_no_weaker_sandbox_and_is_told_of_the_defaults_that_it_lacks() 
     world.run(&["run", "--", "echo", "ran"]).is(2, "").says("cannot put the agent in `docker-sbx`");
     world.workflow("on: push\nmax-turns: 4\nroles: all\ntracker-id: a");
     let ran = world.run(&["run", "--", "echo", "ran"]);
-    ran.says("keys are ignored (`pinhole check` says why): roles, tracker-id");
+    ran.says("keys are ignored (`pinhole check` says why").says("): roles, tracker-id");
     ran.is(0, "ran").says("not in force: timeout-minutes: 20, max-ai-credits: 1000");
 }
 
