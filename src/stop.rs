@@ -30,23 +30,27 @@ impl Stop {
 
     /// Returns whether the flag was raised within `timeout`.
     pub fn wait(&self, timeout: Duration) -> bool {
-        self.wait_or(self.as_fd(), timeout)
+        poll_for(&mut [PollFd::new(self.as_fd(), PollFlags::POLLIN)], timeout)
     }
 
     /// Like [`Stop::wait`], but also returns as soon as `other` is readable.
     pub fn wait_or(&self, other: BorrowedFd, timeout: Duration) -> bool {
-        let started = Instant::now();
-        let mut fds = [self.as_fd(), other].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
-        loop {
-            // Linux lets a poll run late by a share of its length, which an enclave may have chosen.
-            let left = timeout.saturating_sub(started.elapsed());
-            let step = if left > PRECISE { left / 2 } else { left };
-            match ppoll(&mut fds, Some(step.into()), None) {
-                Ok(ready) if ready > 0 || step == left => break,
-                _ => {}
-            }
+        poll_for(&mut [self.as_fd(), other].map(|fd| PollFd::new(fd, PollFlags::POLLIN)), timeout)
+    }
+}
+
+/// Waits until any of `fds` is ready, and returns whether the first is. No descriptor may be there
+/// twice: the kernel looks at them in turn, and could find it ready only the second time.
+fn poll_for(fds: &mut [PollFd], timeout: Duration) -> bool {
+    let started = Instant::now();
+    loop {
+        // Linux lets a poll run late by a share of its length, which an enclave may have chosen.
+        let left = timeout.saturating_sub(started.elapsed());
+        let step = if left > PRECISE { left / 2 } else { left };
+        match ppoll(fds, Some(step.into()), None) {
+            Ok(ready) if ready > 0 || step == left => return fds[0].any() == Some(true),
+            _ => {}
         }
-        fds[0].any() == Some(true)
     }
 }
 
@@ -54,4 +58,32 @@ impl AsFd for Stop {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.0.as_fd()
     }
+}
+
+#[test]
+fn a_flag_that_is_raised_just_as_the_wait_begins_is_seen() {
+    use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
+    let (begun, rounds) = (AtomicUsize::new(0), 10_000);
+    let flag = Stop::new().unwrap();
+    let missed = std::thread::scope(|scope| {
+        scope.spawn(|| {
+            for round in 1..=rounds {
+                while begun.load(SeqCst) < round {
+                    std::thread::yield_now();
+                }
+                // The pause varies, so that the flag goes up at every moment of the wait's start.
+                (0..round % 128).for_each(|_| std::hint::spin_loop());
+                flag.raise();
+            }
+        });
+        let is_missed = |round: &usize| {
+            begun.store(*round, SeqCst);
+            let is_seen = flag.wait(Duration::from_secs(60));
+            flag.0.read().unwrap();
+            !is_seen
+        };
+        (1..=rounds).filter(is_missed).count()
+    });
+    assert_eq!(missed, 0);
 }

@@ -50,13 +50,14 @@ impl Caller {
     /// The next signal for the container, or `None` once it has `exited`. The caller's death is
     /// SIGKILL.
     pub fn next_signal(&self, exited: BorrowedFd) -> Result<Option<Signal>> {
-        let caller = self.process.as_ref().map_or(exited, AsFd::as_fd);
-        let mut fds =
-            [exited, caller, self.signals.as_fd()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
+        let watched = [exited, self.signals.as_fd()].into_iter();
+        let watched = watched.chain(self.process.as_ref().map(AsFd::as_fd));
+        let mut fds = Vec::from_iter(watched.map(|fd| PollFd::new(fd, PollFlags::POLLIN)));
         while poll(&mut fds, PollTimeout::NONE) == Err(nix::Error::EINTR) {}
-        Ok(match fds.map(|fd| fd.any() == Some(true)) {
+        let ready: Vec<bool> = fds.iter().map(|fd| fd.any() == Some(true)).collect();
+        Ok(match ready[..] {
             [true, ..] => None,
-            [_, true, _] => Some(Signal::SIGKILL),
+            [_, _, true] => Some(Signal::SIGKILL),
             _ => self
                 .signals
                 .read_signal()?
