@@ -14,6 +14,9 @@ use super::{Bundle, GATEWAY, Role};
 use crate::values::{Limits, Runtime};
 
 /// The OCI configuration that `runsc` reads.
+///
+/// Its `/proc` is empty. The guest is executed from a descriptor, so `/proc/self/exe` would be no
+/// path, and a static program's C library aborts on that. The enclave has a `/proc` of its own.
 pub const SANDBOX_CONFIG: &str = include_str!("../../bundles/gvisor.json");
 
 /// Where an agent under gVisor finds its proxy. The sandbox has no interface but its own loopback.
