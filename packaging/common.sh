@@ -43,6 +43,9 @@ build() {
     return
   fi
   local flags=(-Ctarget-feature=+crt-static) cflags=() mapping
+  # The getrandom crate looks its function up at run time. In a static program that fails, and it
+  # would read /dev/urandom instead, which a container may lack.
+  flags+=('--cfg=getrandom_backend="linux_getrandom"')
   # Panic messages and C assertions hold source paths. Those must not depend on who builds, or where.
   for mapping in \
     "$PWD=/pinhole" "$CARGO_TARGET_DIR=/target" "${CARGO_HOME:-$HOME/.cargo}=/cargo" \
