@@ -1,3 +1,6 @@
+# Where `packaging/build-archive` leaves the static programs that are published.
+published := justfile_directory() / "target/packaging" / arch() + "-unknown-linux-gnu/dist"
+
 # Lists the recipes
 default:
     @just --list --unsorted
@@ -114,8 +117,8 @@ examples:
     WRITE_EXAMPLES=1 cargo test --test review drifted
 
 # The figures of the speed targets alone, in about six minutes. Needs root
-bench-speed:
-    cargo build --locked --release
+bench-speed $PINHOLE_BIN=published:
+    @packaging/build-archive >/dev/null
     @echo '| What | Measured | Target |'
     @echo '|---|---|---|'
     @bench/with-peers unshare --net python3 bench/launch.py docs/launch.svg
@@ -128,7 +131,7 @@ bench-peers:
     bench/build-peers
 
 # All the figures of docs/performance.md. Needs root
-bench: bench-speed
+bench $PINHOLE_BIN=published: (bench-speed PINHOLE_BIN)
     @python3 bench/staging.py
     @bench/with-peers python3 bench/roots.py
     @python3 bench/patterns.py
@@ -136,11 +139,11 @@ bench: bench-speed
     @python3 bench/agent.py
     @bench/with-peers python3 bench/primary.py
     @cargo bench --locked --quiet --bench cleaning
-    @PINHOLE_BIN=target/release e2e/containerd/node python3 bench/containerd.py
+    @e2e/containerd/node python3 bench/containerd.py
 
 # Checks that 10,000 launches leave nothing behind, and that a service outlasts 5,000 calls
-soak:
-    cargo build --locked --release
+soak $PINHOLE_BIN=published:
+    @packaging/build-archive >/dev/null
     @python3 bench/soak.py
     @python3 bench/service_soak.py
 
@@ -155,6 +158,14 @@ release:
 # Runs the demo and the doctor of that release in a bare Debian root. Needs root and mmdebstrap
 check-bare *suite:
     packaging/check-bare "$(packaging/build-release)" {{ suite }}
+
+# The tests that start Pinhole, on the static programs of that release. Needs root
+test-release $PINHOLE_BIN=published:
+    packaging/build-archive
+    cargo test
+    e2e/engines/run
+    e2e/gvisor/run
+    e2e/containerd/run
 
 # Installs from git, from the crate and from the .deb, and runs the demo of each
 check-install *args:

@@ -44,12 +44,15 @@ class Peers:
         return lambda: run(command, env=self.env)
 
     def nono(self, program: Path) -> Action:
-        """With Landlock and no network, but no namespaces and no limits."""
+        """With Landlock and no network, but no namespaces and no limits.
+
+        `wrap` is its quickest way: unlike `run`, it leaves no process to watch the workload.
+        """
         home = self.folder.with_name("nono")
         home.mkdir()
         quiet = {"HOME": str(home), "NONO_NO_UPDATE_CHECK": "1", "NONO_NO_PACK_UPDATE_HINTS": "1"}
         command = [
-            *(program, "run", "--silent", "--block-net", "--allow-cwd", "--read", self.folder),
+            *(program, "wrap", "--silent", "--block-net", "--allow-cwd", "--read", self.folder),
             *("--", self.root / "usr/bin/python3", self.script),
         ]
         return lambda: run(command, env=self.env | quiet, cwd=self.snapshot)
