@@ -110,7 +110,8 @@ class Soak:
                 "memory in MB": round(megabytes(pid, "VmRSS"), 1),
                 "descriptors": len(list(Path(f"/proc/{pid}/fd").iterdir())),
                 "snapshots that no run needs": len(snapshots - needed - newest),
-                "copies of the root": len(list(state.glob("rootfs/*/*metered-*/usr"))),
+                "metered copies of the root": len(list(state.glob("rootfs/*/metered-*/usr"))),
+                "unmetered copies": len(list(state.glob("rootfs/*/unmetered-*/usr"))),
             }
 
         counts = [count() for _ in range(20)]
@@ -160,9 +161,11 @@ def judge_growth(warm: dict[str, float], last: dict[str, float]) -> list[bool]:
     most = warm | {
         "memory in MB": round(warm["memory in MB"] * MEMORY_SLACK, 1),
         "snapshots that no run needs": 0,
-        # A copy is made whenever more enclaves run at once than ever before.
-        # A spare, and one in which the next free check waits.
-        "copies of the root": JOBS + 2,
+        # A copy is made whenever more are in use at once than ever before. Beside the calls, an
+        # enclave that was started ahead has one, and so has a reload while it checks the host.
+        "metered copies of the root": JOBS + 2,
+        # One for a free check, and one in which the next waits.
+        "unmetered copies": 2,
     }
     return [
         verdict(
