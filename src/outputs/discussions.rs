@@ -54,7 +54,7 @@ pub struct Expiry {
 impl New<'_> {
     pub fn post_once(&self, writer: &mut Writer, stamp: &Stamp) -> Result<Posted> {
         let recent = list(writer, &["OPEN", "CLOSED"], stamp.earliest()?)?;
-        if let Some(item) = recent.into_iter().find(|item| item.is_ours(self.body)) {
+        if let Some(item) = writer.ours_among(recent, self.body)? {
             return Ok(Posted { item, is_new: false });
         }
         let repository = writer.graphql(CATEGORIES, naming(writer))?["repository"].take();

@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -139,7 +139,7 @@ impl Writer {
         body: &str,
         prepare: impl FnOnce(&mut Self) -> Result<Request>,
     ) -> Result<Posted> {
-        if let Some(item) = self.github.find(list, |item: &Item| item.is_ours(body))? {
+        if let Some(item) = self.find_ours(list, body)? {
             return Ok(Posted { item, is_new: false });
         }
         let request = prepare(self)?;
@@ -147,11 +147,35 @@ impl Writer {
             Ok(page) => page.value,
             // GitHub may have carried it out, or may still do so. Look again, but do not resend.
             Err(error) if error.downcast_ref().is_some_and(Error::is_fault) => {
-                self.github.find(list, |item: &Item| item.is_ours(body))?.ok_or(error)?
+                self.find_ours(list, body)?.ok_or(error)?
             }
             Err(error) => return Err(error),
         };
         Ok(Posted { item, is_new: true })
+    }
+
+    /// The item of `list` that an earlier `apply` posted with this `body`.
+    pub(super) fn find_ours(&mut self, list: &Request, body: &str) -> Result<Option<Item>> {
+        let items = self.github.all(list)?;
+        self.ours_among(items, body)
+    }
+
+    /// Our post may have been edited since, or have another footer, so the marker alone can be
+    /// enough. But a stranger can read a marker in a public export and post it first, so it counts
+    /// only from an insider or from the token's own account.
+    pub(super) fn ours_among(&mut self, items: Vec<Item>, body: &str) -> Result<Option<Item>> {
+        let marker = body.lines().next().context("the post has no marker")?;
+        for item in items {
+            let theirs = item.body.as_deref().unwrap_or_default();
+            if theirs.starts_with(marker)
+                && (theirs.trim_end() == body.trim_end()
+                    || item.is_by_insider()
+                    || item.user["login"] == self.login()?)
+            {
+                return Ok(Some(item));
+            }
+        }
+        Ok(None)
     }
 }
 
@@ -166,13 +190,5 @@ impl Item {
             || ["OWNER", "MEMBER", "COLLABORATOR"]
                 .iter()
                 .any(|&role| self.author_association == role)
-    }
-
-    /// Our post may have been edited since, so the marker alone can be enough. But a stranger can
-    /// read a marker in a public export and post it first, so it counts only from an insider.
-    pub(super) fn is_ours(&self, ours: &str) -> bool {
-        let (body, marker) = (self.body.as_deref().unwrap_or_default(), ours.lines().next());
-        body.trim_end() == ours.trim_end()
-            || (self.is_by_insider() && marker.is_some_and(|marker| body.starts_with(marker)))
     }
 }

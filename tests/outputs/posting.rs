@@ -109,13 +109,15 @@ fn a_limit_that_outlasts_the_hour_ends_all_requests() {
 }
 
 #[test]
-fn a_stranger_who_copies_the_marker_suppresses_nothing() {
-    let job = Job::new();
-    let body = "<!-- pinhole:0000000000000001 -->\n\nspam";
-    let spam = json!({"issue": 1, "body": body, "author_association": "NONE"});
-    job.github.world().repos.get_mut(SITE).unwrap().comments = vec![spam];
-    job.export("{add-comment: {}}", [comment("Hello")]);
-    prints(job.apply(), 0, "Posted comment");
+fn outside_the_repository_a_marker_counts_only_from_the_tokens_own_account() {
+    for (login, said) in [("stranger", "Posted comment"), ("octocat", "Already posted comment")] {
+        let job = Job::new();
+        let body = "<!-- pinhole:0000000000000001 -->\n\nOther words";
+        let earlier = json!({"issue": 1, "body": body, "user": {"login": login}, "author_association": "NONE"});
+        job.github.world().repos.get_mut(SITE).unwrap().comments = vec![earlier];
+        job.export("{add-comment: {}}", [comment("Hello")]);
+        prints(job.apply(), 0, said);
+    }
 }
 
 #[test]

@@ -161,7 +161,7 @@ impl Change for Closing {
             let body = seen.stamp.mark(&self.rules.as_posted(comment, writer)?);
             let path = format!("{}/comments", seen.path);
             let list = writer.get(&path).query("since", seen.stamp.earliest()?);
-            if writer.github.find(&list, |item: &Item| item.is_ours(&body))?.is_none() {
+            if writer.find_ours(&list, &body)?.is_none() {
                 writes.push(writer.post(&path, json!({"body": body})));
             }
         }

@@ -14,7 +14,7 @@ use crate::outputs::proposal::{Content, Stamp, read_arguments};
 use crate::outputs::reading::{Reading, text};
 use crate::outputs::rules::Rules;
 use crate::outputs::target::Sort;
-use crate::outputs::writer::{Applied, Item, Posted, Writer};
+use crate::outputs::writer::{Applied, Posted, Writer};
 use crate::workflow::yaml::{self, Node};
 use crate::workflow::{Key, Section};
 
@@ -182,8 +182,7 @@ impl Post for Discussion {
         let (title, body) = (settings.heading.title(text), settings.series.mark(stamp, &text.body));
         let issues = writer.get("issues").query("state", "all").query("since", stamp.earliest()?);
         // Discussions may have been turned on since an earlier `apply` opened an issue.
-        let is_issue = settings.falls_back
-            && writer.github.find(&issues, |it: &Item| it.is_ours(&body))?.is_some();
+        let is_issue = settings.falls_back && writer.find_ours(&issues, &body)?.is_some();
         if !is_issue {
             let new = discussions::New {
                 title: &title,

@@ -15,9 +15,10 @@ const NOT_SHOWN: &str = "They are too large to show here. `pinhole apply --dry-r
 
 /// The issue that an earlier `apply` opened for this proposal.
 pub fn earlier(writer: &mut Writer, stamp: &Stamp) -> Result<Option<Applied>> {
-    let (list, marker) = (issues(writer, stamp)?, stamp.mark(""));
-    let is_ours = |item: &Item| item.pull_request.is_none() && item.is_ours(&marker);
-    Ok(writer.github.find(&list, is_ours)?.map(|issue| Applied::AlreadyPosted(issue.html_url)))
+    let mut items: Vec<Item> = writer.github.all(&issues(writer, stamp)?)?;
+    items.retain(|item| item.pull_request.is_none());
+    let issue = writer.ours_among(items, &stamp.mark(""))?;
+    Ok(issue.map(|issue| Applied::AlreadyPosted(issue.html_url)))
 }
 
 pub fn open(

@@ -39,7 +39,7 @@ impl Post for Issue {
             return Ok(comment.into());
         }
         if let Some(edits) = *duplicates
-            && writer.github.find(&list, |item: &Item| item.is_ours(&body))?.is_none()
+            && writer.find_ours(&list, &body)?.is_none()
             && let Some(number) = duplicates::find(writer, &title, edits)?
         {
             return Ok(Applied::Skipped(format!("#{number} has that title, or nearly")));

@@ -16,7 +16,7 @@ use crate::outputs::kinds::{Post, fallback, quoted};
 use crate::outputs::patch::Remote;
 use crate::outputs::proposal::Stamp;
 use crate::outputs::rules::Rules;
-use crate::outputs::writer::{Applied, Item, Writer};
+use crate::outputs::writer::{Applied, Writer};
 
 pub(super) struct Push {
     pub manner: Manner,
@@ -156,7 +156,7 @@ impl Push {
             return Ok(None);
         }
         let Side { body, list, .. } = self.side(writer, stamp);
-        let side = writer.github.find(&list, |item: &Item| item.is_ours(&body))?;
+        let side = writer.find_ours(&list, &body)?;
         Ok(side.map(|item| Applied::AlreadyPosted(item.html_url)))
     }
 
