@@ -158,10 +158,11 @@ impl Findings {
     }
 }
 
-/// The limits are small, so that the probes which exceed them are quick and harmless.
+/// The limits are small, so that the probes which exceed them are quick and harmless. Under gVisor,
+/// the probe of the process limit alone takes about half of this memory.
 fn limits() -> Limits {
     let timeout = Duration::from_secs(120);
-    Limits { timeout, memory_bytes: 128 << 20, tmpfs_bytes: 1 << 20, pids: 16, ..Limits::SCRIPT }
+    Limits { timeout, memory_bytes: 256 << 20, tmpfs_bytes: 1 << 20, pids: 16, ..Limits::SCRIPT }
 }
 
 /// Runs the probes as a plain process. Running them in a weakened enclave would need a way to build

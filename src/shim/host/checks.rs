@@ -88,7 +88,8 @@ pub(super) fn privileges(host: &Host) -> Result<String> {
     ensure!(
         !(has_no_profile && host.sysctl("kernel.apparmor_restrict_unprivileged_userns") == "1"),
         "AppArmor restricts user namespaces, as on Ubuntu 24.04 and later, and no profile covers this \
-         program; load packaging/apparmor/pinhole, as the .deb does"
+         program; install the .deb, or put the program in /usr/local/bin and load \
+         packaging/apparmor/pinhole"
     );
     Ok("those of a user namespace".into())
 }
