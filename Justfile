@@ -1,5 +1,5 @@
 # Where `packaging/build-archive` leaves the static programs that are published.
-published := justfile_directory() / "target/packaging" / arch() + "-unknown-linux-gnu/dist"
+published := absolute_path(env("CARGO_TARGET_DIR", "target/packaging")) / arch() + "-unknown-linux-gnu/dist"
 
 # Lists the recipes
 default:

@@ -1,6 +1,6 @@
 """Time to the verdict under containerd, against runc for the same program.
 
-Run it on a test node: `PINHOLE_BIN=target/release e2e/containerd/node python3 bench/containerd.py`.
+It needs a test node: `just bench` runs it under `e2e/containerd/node`.
 
 Both clocks start with `ctr run`. runc's stops when the answer is printed, before its container is
 cleared away. Pinhole holds its reply until a mark, so its clock stops when the shim unmounts the
