@@ -1,7 +1,9 @@
 //! What a kind of output reads its settings from.
 
+use indexmap::IndexSet;
+
 use crate::workflow::yaml::{self, Map, Node};
-use crate::workflow::{Section, Settings, Unserved, names_in};
+use crate::workflow::{Section, Settings, Unserved, names};
 
 pub struct Reading<'a> {
     /// The kind's own map, whose keys are all known and evaluated.
@@ -60,6 +62,32 @@ pub fn texts(node: &Node) -> yaml::Result<Vec<String>> {
     match node.list() {
         Ok(items) => items.iter().map(text).collect(),
         Err(_) if node.scalar().is_some_and(|it| it.is_null() || it == "") => Ok(Vec::new()),
-        Err(_) => node.text().map(names_in),
+        Err(_) => node.text().and_then(|_| names(node)),
+    }
+}
+
+/// As [`texts`], for a list that takes something away. There an expression among the items may
+/// stand for several. Anywhere else that would let a stranger's text add items.
+pub fn blocking_texts(node: &Node) -> yaml::Result<Vec<String>> {
+    let mut all: IndexSet<_> = texts(node)?.into_iter().collect();
+    for item in node.items().iter().filter(|item| item.is_evaluated()) {
+        all.extend(names(item)?);
+    }
+    Ok(all.into_iter().collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_item_from_an_expression_is_split_only_where_that_blocks_more() {
+        let place = yaml::parse("a").unwrap();
+        let items = vec![place.with_value(&json!("a,b")), place.with_result(&json!("c,d"))];
+        let list = place.with_items(items);
+        assert_eq!(texts(&list).unwrap(), ["a,b", "c,d"]);
+        assert_eq!(blocking_texts(&list).unwrap(), ["a,b", "c,d", "c", "d"]);
     }
 }

@@ -36,6 +36,9 @@ pub struct Tool {
     pub subject: Subject,
     /// The key of `permissions` that it needs.
     pub needs: Option<String>,
+    /// Keys of `permissions` that it does not need, but that withhold it if they are `none`.
+    #[serde(default)]
+    pub withheld_by: Vec<String>,
     /// Whether what it reads counts as private even where the repository is public.
     #[serde(default)]
     pub private: bool,

@@ -35,8 +35,22 @@ pub fn split_import<'a>(name: &str, is_yaml: bool, text: &'a str) -> Result<(&'a
         let settings = find(name, text)?;
         return Ok((settings, after(settings, text)));
     }
-    ensure!(!starts_with_settings(text), "{name}:1:1: put its settings between two `---` lines");
+    let start = after_comments(text);
+    ensure!(
+        !has_front_matter(start) && !starts_with_settings(start) && !starts_with_settings(text),
+        "{name}:1:1: put its settings between two `---` lines, with nothing before the first"
+    );
     Ok(("", text))
+}
+
+/// Markdown without the white space and comments that it starts with.
+fn after_comments(mut text: &str) -> &str {
+    while let Some((_, rest)) =
+        text.trim_start().strip_prefix("<!--").and_then(|comment| comment.split_once("-->"))
+    {
+        text = rest;
+    }
+    text.trim_start()
 }
 
 /// Markdown without its front matter.

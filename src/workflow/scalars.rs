@@ -41,17 +41,36 @@ pub fn words(node: &Node) -> Result<Vec<String>> {
 
 /// The items of a list, which may also be written as text.
 pub fn names(node: &Node) -> Result<Vec<String>> {
-    Ok(words(node)?.iter().flat_map(|text| names_in(text)).collect())
+    let of_item = |item: &Node| names_in(&item.word()?).map_err(|why| item.error(why));
+    Ok(node.items().iter().map(of_item).collect::<Result<Vec<_>>>()?.concat())
 }
 
-/// An expression gives a list as JSON, or with commas or line breaks between its items.
-pub fn names_in(text: &str) -> Vec<String> {
-    serde_json::from_str(text).unwrap_or_else(|_| split_list(text).map(str::to_owned).collect())
+/// An expression gives a list as JSON, or with commas or line breaks between its items. Any other
+/// list in brackets is an error, since its pieces would match nothing and so block nothing.
+pub fn names_in(text: &str) -> std::result::Result<Vec<String>, &'static str> {
+    const MALFORMED: &str = r#"write this list as `["a", "b"]` or as `a, b`"#;
+    let text = text.trim();
+    if let Ok(items) = serde_json::from_str::<Vec<Value>>(text) {
+        let name = |item| match item {
+            Value::String(name) => Ok(name),
+            Value::Number(number) => Ok(number.to_string()),
+            _ => Err(MALFORMED),
+        };
+        return items.into_iter().map(name).collect();
+    }
+    // One name may be in brackets, as the label `[WIP]` is.
+    let in_brackets = text.strip_prefix('[').and_then(|rest| rest.split(']').next());
+    if in_brackets.is_some_and(|inside| inside.contains([',', '\n', '"', '\''])) {
+        return Err(MALFORMED);
+    }
+    let items = text.split([',', '\n']).map(str::trim).filter(|item| !item.is_empty());
+    Ok(items.map(str::to_owned).collect())
 }
 
-/// The items between commas or line breaks.
-pub fn split_list(text: &str) -> impl Iterator<Item = &str> {
-    text.split([',', '\n']).map(str::trim).filter(|item| !item.is_empty())
+/// Whether the author meant to turn a tool off, although YAML may read the word as text.
+pub fn means_off(node: &Node) -> bool {
+    let words = ["false", "no", "off", "none", "disabled", "0"];
+    node.word().is_ok_and(|word| words.contains(&word.trim().to_lowercase().as_str()))
 }
 
 /// The same value as JSON.

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
-use crate::outputs::reading::texts;
+use crate::outputs::reading::{blocking_texts, texts};
 use crate::outputs::rules::Rules;
 use crate::values::fits_stars;
 use crate::workflow::yaml::{self, Map};
@@ -21,13 +21,17 @@ pub struct Names {
 }
 
 impl Names {
-    /// Reads `blocked`, and the first of the keys `allowed` that is there.
+    /// Reads `blocked`, and the list that goes by one of the keys `allowed`.
     pub fn read(own: Map, allowed: &[&str]) -> yaml::Result<Self> {
-        let allowed = allowed.iter().find_map(|key| own.get(key));
+        let mut given = allowed.iter().filter_map(|key| own.get(key));
+        let (first, second) = (given.next(), given.next());
+        if let Some(second) = second {
+            return Err(second.error(format!("give only one of `{}`", allowed.join("` and `"))));
+        }
         Ok(Self {
-            allows_all: allowed.is_none_or(|node| node.scalar().is_some_and(Value::is_null)),
-            allowed: allowed.map(texts).transpose()?.unwrap_or_default(),
-            blocked: own.read("blocked", texts)?.unwrap_or_default(),
+            allows_all: first.is_none_or(|node| node.scalar().is_some_and(Value::is_null)),
+            allowed: first.map(texts).transpose()?.unwrap_or_default(),
+            blocked: own.read("blocked", blocking_texts)?.unwrap_or_default(),
             has_patterns: false,
         })
     }

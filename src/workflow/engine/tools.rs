@@ -3,7 +3,7 @@
 use indexmap::IndexSet;
 
 use crate::values::Engine;
-use crate::workflow::scalars::words;
+use crate::workflow::scalars::{means_off, words};
 use crate::workflow::yaml::{Map, Node, Result};
 use crate::workflow::{Section, Unserved};
 
@@ -99,7 +99,7 @@ impl Tools {
 
 impl Shell {
     fn read(node: &Node, commits: bool, unserved: &mut Unserved) -> Result<Self> {
-        let is_empty = node.is_false() || node.list().is_ok_and(<[_]>::is_empty);
+        let is_empty = means_off(node) || node.list().is_ok_and(<[_]>::is_empty);
         if is_closed("bash", node, unserved) || is_empty {
             return Ok(Self::None);
         }

@@ -12,7 +12,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::scalars::names;
+use super::scalars::{means_off, names};
 use super::yaml::{Map, Node, Result};
 use super::{GithubReads, Section, Settings, Unserved};
 use crate::values::{RepoName, RepoPattern};
@@ -70,7 +70,7 @@ pub(super) fn read(
 ) -> Result<Option<GithubAccess>> {
     let permissions = Permissions::read(root, settings.has_defaults, unserved)?;
     let node = github_node(root)?;
-    if node.map_or(!settings.has_defaults, Node::is_false) {
+    if node.map_or(!settings.has_defaults, means_off) {
         return Ok(None);
     }
     if let Some(why) = node.and_then(Node::unevaluated) {
@@ -79,7 +79,7 @@ pub(super) fn read(
     }
     let map = match node {
         Some(node) if node.scalar().is_none() => node.map()?,
-        // In gh-aw's schema, any scalar but `false` asks for the defaults.
+        // In gh-aw's schema, any other scalar asks for the defaults.
         _ => root.emptied(),
     };
     if !unserved.sort(PATH, map, &keys::GITHUB) {
@@ -89,7 +89,7 @@ pub(super) fn read(
     let Some(choice) = tools::choose(map, settings.has_defaults, unserved)? else {
         return Ok(None);
     };
-    let is_permitted = |tool: &&crate::toolsets::Tool| permissions.allow(tool.needs.as_deref());
+    let is_permitted = |tool: &&crate::toolsets::Tool| permissions.offer(tool);
     let forbids_flows = !allows_private_flows(map, unserved);
     let defaults = [
         (root.get("permissions").is_none(), "permissions: {contents: read}"),

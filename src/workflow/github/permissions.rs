@@ -1,6 +1,7 @@
 //! `permissions`, which in Actions bounds the job's token. The token that Pinhole is given may be
 //! able to read more, so the tools are held to the same bound.
 
+use crate::toolsets::Tool;
 use crate::workflow::yaml::{Map, Node, Result};
 use crate::workflow::{Key, Section, Unserved};
 
@@ -21,6 +22,10 @@ pub static SECTION: Section = Section {
         Key::served("discussions", "opens the tools for discussions"),
         Key::served("security-events", "opens the tools for scanning alerts and advisories"),
         Key::served("vulnerability-alerts", "opens the tools for Dependabot's alerts"),
+        Key::served("secret-scanning-alerts", "`none` withholds the tools for those alerts"),
+        Key::served("repository-advisories", "`none` withholds a repository's advisories"),
+        Key::served("members", "`none` withholds the tools for teams"),
+        Key::served("organization-members", "as `members`"),
         Key::served("all", "the level of each scope that is not named"),
         Key::unrelated("attestations", UNUSED),
         Key::unrelated("code-quality", UNUSED),
@@ -42,14 +47,10 @@ pub static SECTION: Section = Section {
         Key::unrelated("single-file", UNUSED),
         Key::unrelated("codespaces", UNUSED),
         Key::unrelated("repository-custom-properties", UNUSED),
-        Key::unrelated("secret-scanning-alerts", UNUSED),
-        Key::unrelated("repository-advisories", UNUSED),
-        Key::unrelated("members", UNUSED),
         Key::unrelated("team-discussions", UNUSED),
         Key::unrelated("organization-projects", UNUSED),
         Key::unrelated("organization-administration", UNUSED),
         Key::unrelated("organization-hooks", UNUSED),
-        Key::unrelated("organization-members", UNUSED),
         Key::unrelated("organization-packages", UNUSED),
         Key::unrelated("organization-self-hosted-runners", UNUSED),
         Key::unrelated("organization-custom-org-roles", UNUSED),
@@ -73,15 +74,16 @@ pub static SECTION: Section = Section {
 pub enum Permissions {
     #[default]
     Everything,
-    /// The scopes that may be read.
-    Only(Vec<&'static str>),
+    /// The scopes that may be read, and those that the workflow names with `none`.
+    Only { readable: Vec<&'static str>, refused: Vec<&'static str> },
 }
 
 impl Permissions {
     pub(super) fn read(root: Map, has_defaults: bool, unserved: &mut Unserved) -> Result<Self> {
-        let nothing = Self::Only(Vec::new());
+        let only = |readable| Self::Only { readable, refused: Vec::new() };
+        let nothing = only(Vec::new());
         let Some(node) = root.get("permissions") else {
-            return Ok(if has_defaults { Self::Only(vec!["contents"]) } else { Self::Everything });
+            return Ok(if has_defaults { only(vec!["contents"]) } else { Self::Everything });
         };
         if let Some(why) = node.unevaluated() {
             unserved.close("permissions", why);
@@ -93,19 +95,29 @@ impl Permissions {
         let Some(map) = unserved.open("permissions", node, &SECTION)? else { return Ok(nothing) };
         let level = |scope| map.read(scope, |node: &Node| node.choice(&LEVELS));
         let unnamed = level("all")?.unwrap_or(false);
-        let mut readable = Vec::new();
+        let (mut readable, mut refused) = (Vec::new(), Vec::new());
         for key in SECTION.keys().filter(|key| key.text != UNUSED) {
-            if level(key.name)?.unwrap_or(unnamed) {
-                readable.push(key.name);
+            match level(key.name)? {
+                Some(false) => refused.push(key.name),
+                None if !unnamed => {}
+                _ => readable.push(key.name),
             }
         }
-        Ok(Self::Only(readable))
+        Ok(Self::Only { readable, refused })
+    }
+
+    pub(super) fn offer(&self, tool: &Tool) -> bool {
+        let is_refused = |scope: &String| match self {
+            Self::Only { refused, .. } => refused.contains(&scope.as_str()),
+            Self::Everything => false,
+        };
+        self.allow(tool.needs.as_deref()) && !tool.withheld_by.iter().any(is_refused)
     }
 
     /// Whether what needs this scope, or none, may be read.
     pub fn allow(&self, scope: Option<&str>) -> bool {
         match (self, scope) {
-            (Self::Only(readable), Some(scope)) => readable.contains(&scope),
+            (Self::Only { readable, .. }, Some(scope)) => readable.contains(&scope),
             _ => true,
         }
     }

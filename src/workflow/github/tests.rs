@@ -18,6 +18,8 @@ fn each_key_opens_what_it_names_or_is_listed() {
         ("", BASIC, ""),
         ("true", BASIC, ""),
         ("false", "", ""),
+        ("Off", "", ""),
+        ("none", "", ""),
         ("{toolsets: [labels, users]}", "get_label list_label search_users", ""),
         ("{toolset: 'orgs, git'}", "get_repository_tree search_orgs", ""),
         ("{toolsets: [orgs, projects, new]}", "search_orgs", "toolsets.projects toolsets.new"),
@@ -94,9 +96,40 @@ fn each_scope_opens_its_own_tools_alone() {
 }
 
 #[test]
+fn a_scope_of_an_apps_withholds_its_tools_if_it_is_none() {
+    for (scope, tool) in [
+        ("secret-scanning-alerts", "get_secret_scanning_alert"),
+        ("repository-advisories", "list_repository_security_advisories"),
+        ("members", "get_teams"),
+        ("organization-members", "get_team_members"),
+    ] {
+        let github = format!("tools: {{github: {{toolsets: [all], allowed: [{tool}]}}}}");
+        for (level, offered) in [("read", tool), ("none", "")] {
+            let text = format!("permissions: {{all: read, {scope}: {level}}}\n{github}");
+            assert_eq!(read(&text, false).0, offered);
+        }
+    }
+}
+
+#[test]
+fn a_list_of_users_is_read_whole_or_refused() {
+    let blocked = |text: &str| {
+        let text = format!("tools: {{github: {{blocked-users: {}}}}}", serde_json::json!(text));
+        let primary = Settings::example(&text, false)?.primary(&mut Unserved::default())?;
+        anyhow::Ok(primary.github.unwrap().trust.blocked_users)
+    };
+    assert_eq!(blocked(r#"["a", 12345]"#).unwrap(), ["a", "12345"]);
+    assert_eq!(blocked("[a], b[bot]").unwrap(), ["[a]", "b[bot]"]);
+    for text in ["['a']", "[a, b]", "[a\nb]", r#"["a""#, r#"[["a"]]"#] {
+        assert!(blocked(text).unwrap_err().to_string().contains("write this list as"), "{text}");
+    }
+}
+
+#[test]
 fn the_scopes_that_are_served_are_those_that_tools_need() {
     let needs = toolsets::tools().iter().flat_map(|tool| {
-        tool.needs.iter().chain(tool.routes.iter().flat_map(|route| &route.needs))
+        let of_routes = tool.routes.iter().flat_map(|route| &route.needs);
+        tool.needs.iter().chain(&tool.withheld_by).chain(of_routes)
     });
     let needed: std::collections::BTreeSet<_> = needs.map(String::as_str).chain(["all"]).collect();
     let keys = super::permissions::SECTION.keys();

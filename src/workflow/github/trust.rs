@@ -38,7 +38,8 @@ impl Trust {
             if uses_variable {
                 let variable = format!("GH_AW_GITHUB_{}", key.to_uppercase().replace('-', "_"));
                 let text = settings.optional_var(&variable).map_err(|why| map.node.error(why))?;
-                found.extend(names_in(&text));
+                let named = names_in(&text).map_err(|why| format!("{variable}: {why}"));
+                found.extend(named.map_err(|why| map.node.error(why))?);
             }
             Ok(found.iter().map(|name| name.to_lowercase()).collect())
         };

@@ -19,7 +19,7 @@ static DIRECTIVE: LazyLock<Regex> = LazyLock::new(|| {
         "(?<comment><!--)",
         &with_text.concat(),
         r"\{\{#?(?<end>else|endif|/if)[ \t]*\}\}",
-        r"(?mR:^@(?:include|import)(?<old_optional>\?)?[ \t]+(?<old>\S.*?)[ \t]*$)",
+        r"(?mR:^[ \t]*@(?:include|import)(?<old_optional>\?)?[ \t]+(?<old>\S.*?)[ \t]*$)",
     ];
     Regex::new(&forms.join("|")).expect("the pattern is valid")
 });
@@ -99,7 +99,8 @@ pub fn section(markdown: &str, name: &str) -> Option<String> {
     Some(markdown[start..end].to_owned())
 }
 
-/// The fenced blocks and the spans of code, in order.
+/// The fenced blocks and the spans of code, in order. A span of several lines does not count, since
+/// two stray backticks could otherwise hide an import.
 fn code(markdown: &str) -> Vec<Range<usize>> {
     let (arena, starts) = (Arena::new(), line_starts(markdown));
     let offset = |line: usize, column: usize| {
@@ -111,7 +112,8 @@ fn code(markdown: &str) -> Vec<Range<usize>> {
         let data = node.data();
         let is_fenced = matches!(&data.value, NodeValue::CodeBlock(block) if block.fenced);
         let (start, end) = (data.sourcepos.start, data.sourcepos.end);
-        (is_fenced || matches!(data.value, NodeValue::Code(_))).then(|| {
+        let is_span = matches!(data.value, NodeValue::Code(_)) && start.line == end.line;
+        (is_fenced || is_span).then(|| {
             offset(start.line, start.column.saturating_sub(1))..offset(end.line, end.column)
         })
     });

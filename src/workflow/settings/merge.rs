@@ -5,10 +5,9 @@
 
 use std::collections::HashSet;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::workflow::scalars::json;
-use crate::workflow::scalars::split_list;
+use crate::workflow::scalars::{json, means_off, names_in};
 use crate::workflow::yaml::{Node, Result};
 
 /// These say something about the imported file itself.
@@ -25,6 +24,8 @@ const NOT_MERGED: [&str; 9] = [
 ];
 /// The maps under `safe-outputs` that several files may add to.
 const SHARED_BY_FILES: [&str; 6] = ["messages", "env", "jobs", "scripts", "actions", "github-app"];
+/// The lists in which each item takes something away, so that no file's items may be lost.
+const BLOCKING: [&str; 4] = ["blocked", "blocked-users", "refusal-labels", "excluded-env"];
 /// The values of a key, from the loosest to the strictest.
 const STRICTNESS: [(&str, &[&str]); 3] = [
     ("staged", &["false", "true"]),
@@ -79,6 +80,9 @@ fn as_map(key: &str, node: &Node) -> Option<Node> {
         "engine" if is_name || node.unevaluated().is_some() => ("id", node.clone()),
         "sandbox" if is_name && !node.is_false() => ("type", node.clone()),
         "agent" if is_name && !node.is_false() => ("id", node.clone()),
+        "github" if node.scalar().is_some() && !means_off(node) => {
+            return Some(node.with_value(&json!({})));
+        }
         _ => return None,
     };
     let mut map = node.with_value(&json!({}));
@@ -106,13 +110,14 @@ fn join(key: &str, old: &mut Node, new: &Node) {
     as_map(key, old).into_iter().for_each(|long| *old = long);
     let long = as_map(key, new);
     let new = long.as_ref().unwrap_or(new);
-    let is_list_of_blocked = key.starts_with("blocked");
-    let takes_more = old.scalar().is_none_or(|value| value.is_null() || value == true);
+    let is_blocking = BLOCKING.contains(&key);
+    let is_on = old.boolean().is_ok_and(|is_on| is_on);
+    let takes_more = is_on || old.scalar().is_none_or(|value| value.is_null());
     let scale = STRICTNESS.iter().find(|(name, _)| *name == key).map(|(_, scale)| *scale);
     let is_map = new.scalar().is_none() && new.map().is_ok();
     if old.unevaluated().is_some() {
         // It closes what it governs, whatever is added.
-    } else if new.unevaluated().is_some() && (is_list_of_blocked || scale.is_some() || takes_more) {
+    } else if new.unevaluated().is_some() && (is_blocking || scale.is_some() || takes_more) {
         *old = new.clone();
     } else if let Some(scale) = scale {
         // A value that is not on the scale is kept, for its reader to refuse.
@@ -121,19 +126,19 @@ fn join(key: &str, old: &mut Node, new: &Node) {
         if rank(old).is_some_and(|old| rank(new).is_none_or(|new| new > old)) {
             *old = new.clone();
         }
-    } else if is_list_of_blocked || (old.list().is_ok() && new.list().is_ok()) {
+    } else if is_blocking || (old.list().is_ok() && new.list().is_ok()) {
         let (mut items, added) = (listed(old), listed(new));
         let mut seen: HashSet<_> = items.iter().filter_map(Node::scalar).cloned().collect();
         let is_new = |item: &Node| item.scalar().is_none_or(|value| seen.insert(value.clone()));
         items.extend(added.into_iter().filter(is_new));
         *old = old.with_items(items);
-    } else if is_map && (old.map().is_ok() || old.scalar() == Some(&Value::Bool(true))) {
+    } else if is_map && (old.map().is_ok() || is_on) {
         // Where both files name their tools, gh-aw widens that list and no other.
         let has_tools = |node: &Node| key == "github" && node.at_path("allowed").is_some();
         let is_shallow = has_tools(old) && has_tools(new);
         for (name, new) in new.map().into_iter().flat_map(|map| map.entries()) {
             let would_widen =
-                name != "allowed" && !name.starts_with("blocked") && new.list().is_ok();
+                name != "allowed" && !BLOCKING.contains(&&*name) && new.list().is_ok();
             match old.get_mut(&name) {
                 Some(_) if is_shallow && would_widen => {}
                 Some(old) => join(&name, old, new),
@@ -143,13 +148,12 @@ fn join(key: &str, old: &mut Node, new: &Node) {
     }
 }
 
-/// A list may also be written as one text: in JSON, or with commas or lines between its items.
+/// A list may also be written as one text. One that is malformed is kept, for its reader to refuse.
 fn listed(node: &Node) -> Vec<Node> {
-    let Ok(text) = node.text() else { return node.items().to_vec() };
-    if let Ok(list @ Value::Array(_)) = serde_json::from_str(text) {
-        return node.with_value(&list).items().to_vec();
+    match node.text().ok().map(names_in) {
+        Some(Ok(names)) => node.with_value(&names.into()).items().to_vec(),
+        _ => node.items().to_vec(),
     }
-    split_list(text).map(|item| node.with_value(&item.into())).collect()
 }
 
 /// An import's `permissions` grant nothing. They say what the workflow has to grant.

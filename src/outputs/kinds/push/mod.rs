@@ -15,10 +15,10 @@ use super::changes::{self, Changes, Checked};
 use super::{Kind, Output, Post, Proposed, Start};
 use crate::outputs::patch::{PROTECTED_FILES, Patch, Policy};
 use crate::outputs::proposal::{Content, read_arguments};
-use crate::outputs::reading::{Reading, text, texts};
+use crate::outputs::reading::{Reading, texts};
 use crate::outputs::rules::{MAX_TITLE_CHARS, Rules};
 use crate::outputs::target::{Number, Sort, Target};
-use crate::outputs::{heading, keys};
+use crate::outputs::{heading, items, keys};
 use crate::workflow::yaml::{self, Node};
 use crate::workflow::{Key, Section};
 
@@ -35,11 +35,10 @@ pub const KIND: Kind = Kind {
 
 static SECTION: Section = Section {
     path: "safe-outputs.push-to-pull-request-branch",
-    keys: &[keys::COMMON, keys::REPOS, keys::TARGET, changes::KEYS, OWN],
+    keys: &[keys::COMMON, keys::REPOS, keys::TARGET, changes::KEYS, items::OLD_PREFIX, OWN],
 };
 
 const OWN: &[Key] = &[
-    Key::served("title-prefix", "the older name of `required-title-prefix`"),
     Key::served("labels", "the older name of `required-labels`"),
     Key::served("commit-title-suffix", "what the commit's subject ends with"),
     Key::served("fallback-as-pull-request", "changes that conflict become a pull request"),
@@ -90,13 +89,8 @@ fn read(reading: &mut Reading) -> yaml::Result<Option<Box<dyn Output>>> {
     if own.read("check-branch-protection", Node::boolean)? == Some(false) {
         reading.close("check-branch-protection", "no protected branch is pushed to");
     }
-    let mut target = Target::read(own, Sort::PullRequest)?;
-    if target.required_labels.is_empty() {
-        target.required_labels = own.read("labels", texts)?.unwrap_or_default();
-    }
-    if target.required_title_prefix.is_none() {
-        target.required_title_prefix = own.read("title-prefix", text)?;
-    }
+    let mut target = items::read_target(reading, Sort::PullRequest)?;
+    target.required_labels.extend(own.read("labels", texts)?.unwrap_or_default());
     let manner = Manner {
         target,
         suffix: own.read("commit-title-suffix", suffix)?.unwrap_or_default(),

@@ -109,9 +109,11 @@ fn a_conflict_fails_or_becomes_a_pull_request() {
 fn nothing_is_pushed_to_a_pull_request_that_may_not_have_it() {
     type Change<'a> = &'a dyn Fn(&mut Repo);
     let fork = |repo: &mut Repo, name| repo.extra.of::<Pushing>().forks.push((1, name));
-    let cases: [(&str, Change, &str); 12] = [
+    let cases: [(&str, Change, &str); 14] = [
         ("required-labels: [bot, urgent]", &|_| (), "skipped: #1 lacks"),
         ("labels: [urgent]", &|_| (), "skipped: #1 lacks"),
+        ("required-labels: [bot], labels: [urgent]", &|_| (), "skipped: #1 lacks"),
+        ("required-title-prefix: '[', title-prefix: '[ai]'", &|_| (), "skipped: the title"),
         ("required-title-prefix: '[ai]'", &|_| (), "skipped: the title"),
         ("title-prefix: '[ai]'", &|_| (), "skipped: the title"),
         ("", &|repo| repo.issues[0] = json!({}), "skipped: #1 is no pull request"),

@@ -67,6 +67,8 @@ fn a_restriction_holds_in_whichever_file_it_is() {
         ("tools.github.lockdown", "false", "true", json!(true)),
         ("tools.github.min-integrity", "none", "merged", json!("merged")),
         ("tools.github.blocked-users", "[]", "'a, b'", json!(["a", "b"])),
+        ("tools.github.refusal-labels", "[]", "'a, b'", json!(["a", "b"])),
+        ("excluded-env", "A", "[A]", json!(["A"])),
         ("network.blocked", "[]", "[a.test]", json!(["a.test"])),
     ] {
         let nest = |value: &str| {
@@ -79,7 +81,9 @@ fn a_restriction_holds_in_whichever_file_it_is() {
         let unknown = merged(&top(loose), &[&top("'${{ needs.a.b }}'")]).unwrap();
         assert!(unknown.root.at_path(path).unwrap().unevaluated().is_some(), "{path}");
     }
-    for bare in ["tools: {github: }", "tools: {github: true}", "tools:", ""] {
+    let given = ["", "true", "enabled", "'${{ vars.DRY }}'"];
+    let given = given.map(|value| format!("tools: {{github: {value}}}"));
+    for bare in given.iter().map(String::as_str).chain(["tools:", ""]) {
         let settings = merged(bare, &["tools: {github: {lockdown: true}}"]).unwrap();
         assert_eq!(at(&settings, "tools.github.lockdown"), true);
     }
@@ -140,12 +144,16 @@ fn an_import_loses_no_restriction_to_another_shape_in_the_workflow() {
 }
 
 #[test]
-fn of_two_lists_of_tools_only_the_tools_are_joined() {
+fn beside_two_lists_of_tools_only_the_blocking_lists_are_joined() {
     let with = |it| {
-        format!("tools: {{github: {{allowed: [{it}], toolsets: [{it}], blocked-users: [{it}]}}}}")
+        let blocking = format!("blocked-users: [{it}], refusal-labels: [{it}]");
+        format!("tools: {{github: {{allowed: [{it}], toolsets: [{it}], {blocking}}}}}")
     };
     assert_eq!(
         at(&merged(&with("a"), &[&with("b")]).unwrap(), "tools.github"),
-        json!({"allowed": ["a", "b"], "toolsets": ["a"], "blocked-users": ["a", "b"]})
+        json!({
+            "allowed": ["a", "b"], "toolsets": ["a"],
+            "blocked-users": ["a", "b"], "refusal-labels": ["a", "b"],
+        })
     );
 }

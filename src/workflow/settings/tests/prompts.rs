@@ -25,7 +25,16 @@ fn imports_come_first_or_where_the_markdown_puts_them() {
     assert!(
         prompt(&scene, "on: push", "{{#runtime-import .github/notes.md}}").starts_with("one\n")
     );
-    assert!(read(&scene.load(&(front("on: push") + "@include b.md"))).0.network.allows("b.test"));
+    for (body, is_followed) in [
+        ("@include b.md", true),
+        ("Text\n  @include b.md", true),
+        ("A stray `\n{{#import b.md}}\nand another `", true),
+        ("`{{#import b.md}}`", false),
+        ("```\n  @include b.md\n```", false),
+    ] {
+        let (primary, _) = read(&scene.load(&(front("on: push") + body)));
+        assert_eq!(primary.network.allows("b.test"), is_followed, "{body}");
+    }
 }
 
 #[test]
