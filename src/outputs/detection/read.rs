@@ -8,7 +8,7 @@ use super::Detector;
 use super::keys::{DETECTION, ENGINE};
 use crate::outputs::reading::{is_empty_text, sort_inner, text};
 use crate::values::Engine;
-use crate::workflow::engine::Cli;
+use crate::workflow::engine::{Cli, Provider};
 use crate::workflow::yaml::{Map, Node, Result};
 use crate::workflow::{Settings, Unserved};
 
@@ -70,17 +70,23 @@ impl Choice {
         let Some(engine) = id.map_or(agent.as_ref().map(|cli| cli.engine), |id| known(&id)) else {
             return close(".engine", "it needs to be copilot, claude or codex");
         };
-        let agent = agent.filter(|cli| cli.engine == engine);
-        let (inherited, provider_host) = agent.map(|cli| (cli.model, cli.provider_host)).unzip();
+        // The workflow's provider holds even if its engine is closed, as it may be beside a CMD.
+        let provider = match &agent {
+            Some(cli) if cli.engine != engine => Provider::Any,
+            _ => Provider::read(root, &mut Unserved::default())?,
+        };
+        if provider == Provider::Unknown {
+            return close(".engine", "the workflow's provider is unknown");
+        }
+        let inherited = agent.filter(|cli| cli.engine == engine).and_then(|cli| cli.model);
         // A name such as `sonnet` means something to Claude Code, and nothing to a provider.
-        let inherited =
-            inherited.flatten().filter(|it| engine != Engine::Claude || it.contains('-'));
+        let inherited = inherited.filter(|it| engine != Engine::Claude || it.contains('-'));
         let model = engine_map.and_then(|map| map.get("model")).or(get("model"));
         let retries = get("retries").filter(|node| !is_number(node, 0));
         Ok(Self::On(Detector {
             engine,
             model: model.map(text).transpose()?.or(inherited),
-            provider_host: provider_host.flatten(),
+            provider_host: provider.host(),
             advice: get("prompt").filter(|it| !is_empty_text(it)).map(text).transpose()?,
             timeout: get("engine-timeout").map_or(Ok(Some(DEFAULT_TIMEOUT)), timeout)?,
             retries: retries.map_or(Ok(0), |node| node.number(MAX_RETRIES))?,

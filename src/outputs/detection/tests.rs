@@ -57,12 +57,21 @@ fn what_cannot_be_honoured_closes_every_output() {
         ("", "{enabled: '${{ needs.a.outputs.b }}'}", ".enabled"),
         ("", "'${{ needs.a.outputs.b }}'", ""),
         ("engine: gemini", "true", ".engine"),
+        ("engine: {env: {OPENAI_BASE_URL: no-url}}", "{engine: copilot}", ".engine"),
         ("models: {blocked: [a]}", "true", ""),
     ] {
         assert_eq!(read(top, written, false), (false, None, vec![key.into()]), "{written}");
     }
     let (is_open, detector, listed) = read("", "{continue-on-error: true}", false);
     assert!(is_open && detector.is_some() && listed == [".continue-on-error"]);
+}
+
+#[test]
+fn the_workflows_provider_holds_although_its_engine_is_closed() {
+    let text = "engine: {api-target: a.test, copilot-sdk: true}
+safe-outputs: {add-comment: , threat-detection: {engine: copilot}}";
+    let allowed = Allowed::read(&Settings::example(text, false).unwrap(), &mut Unserved::default());
+    assert_eq!(allowed.unwrap().detector.unwrap().provider_host.unwrap(), "a.test");
 }
 
 #[test]

@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use url::Url;
-
 use super::keys::{ENGINE, ENGINE_MCP, HARNESS};
+use super::provider::{BASE_URLS, Provider};
 use super::tools::Tools;
 use crate::values::Engine;
 use crate::workflow::keys::Treatment;
@@ -13,13 +12,6 @@ use crate::workflow::yaml::{Map, Node, Result};
 use crate::workflow::{Settings, Unserved};
 
 const STARTABLE: [Engine; 3] = [Engine::Copilot, Engine::Claude, Engine::Codex];
-/// With these variables, a workflow names its provider.
-const BASE_URLS: [&str; 4] = [
-    "OPENAI_BASE_URL",
-    "ANTHROPIC_BASE_URL",
-    "COPILOT_PROVIDER_BASE_URL",
-    "GITHUB_COPILOT_BASE_URL",
-];
 
 #[derive(Debug)]
 pub struct Cli {
@@ -69,6 +61,9 @@ impl Cli {
             is_bare: false,
             tools: Tools::read(root, engine, is_sandboxed, unserved)?,
         };
+        for (name, _) in cli.variables.extract_if(.., |name, _| BASE_URLS.contains(&&**name)) {
+            unserved.ignore(&format!("env.{name}"), "a provider is named under `engine.env`");
+        }
         let mut is_open = known.is_some();
         let nested = map.and_then(|map| Some(("engine.model", map.get("model")?)));
         if let Some((key, node)) = nested.or(root.get("model").map(|node| ("model", node))) {
@@ -77,6 +72,11 @@ impl Cli {
         if let Some(map) = map {
             is_open &= unserved.sort("engine", map, &ENGINE) && cli.read_map(map, unserved)?;
             is_open &= sort_inner_maps(map, unserved);
+        }
+        if is_open {
+            let provider = Provider::read(root, unserved)?;
+            is_open = provider != Provider::Unknown;
+            cli.provider_host = provider.host();
         }
         let is_excluded = settings.exclusions(unserved);
         cli.variables.retain(|name, _| !is_excluded(name));
@@ -111,11 +111,11 @@ impl Cli {
         self.program = map.read("command", Node::word)?.unwrap_or_else(|| self.engine.to_string());
         self.args = map.read("args", words)?.unwrap_or_default();
         self.is_bare = map.get("bare").is_some_and(|node| !node.is_false());
-        let mut is_open = true;
-        for (name, node) in map.read("env", Node::map)?.into_iter().flat_map(Map::entries) {
-            is_open &= self.read_variable(name, node, unserved)?;
+        let variables = map.read("env", Node::map)?.into_iter().flat_map(Map::entries);
+        for (name, node) in variables.filter(|(name, _)| !BASE_URLS.contains(&&**name)) {
+            self.read_variable(name, node, unserved)?;
         }
-        self.provider_host = map.read("api-target", Node::word)?.or(self.provider_host.take());
+        let mut is_open = true;
         if map.get("copilot-sdk").is_some_and(|node| !node.is_false()) {
             unserved
                 .close("engine.copilot-sdk", "Pinhole starts only the CLI, which closes engine");
@@ -135,32 +135,19 @@ impl Cli {
         Ok(is_open)
     }
 
-    fn read_variable(
-        &mut self,
-        name: String,
-        node: &Node,
-        unserved: &mut Unserved,
-    ) -> Result<bool> {
+    fn read_variable(&mut self, name: String, node: &Node, unserved: &mut Unserved) -> Result<()> {
         let (key, value) = (format!("engine.env.{name}"), node.word().unwrap_or_default());
         if name.is_empty() || name.contains(['=', '\0']) || value.contains('\0') {
             return Err(node.error("a variable needs a name without `=`, and can hold no NUL"));
         }
         // An expression that names a secret is never evaluated here.
-        let is_known = node.unevaluated().is_none();
-        if BASE_URLS.contains(&&*name) {
-            let url = Url::parse(&value).ok().filter(|_| is_known);
-            let Some(host) = url.as_ref().and_then(Url::host_str) else {
-                unserved.close(&key, "the provider that it names is unknown, which closes engine");
-                return Ok(false);
-            };
-            self.provider_host = Some(host.to_owned());
-        } else if is_known {
+        if node.unevaluated().is_none() {
             self.variables.insert(name, value);
         } else {
             self.variables.remove(&name);
             unserved.close(&key, "the agent is given no secret, nor what cannot be evaluated");
         }
-        Ok(true)
+        Ok(())
     }
 }
 

@@ -7,6 +7,7 @@
 mod cli;
 mod keys;
 mod limits;
+mod provider;
 mod sandbox;
 #[cfg(test)]
 mod tests;
@@ -15,6 +16,7 @@ mod tools;
 pub use cli::Cli;
 pub use keys::{ENGINE, TOOLS, TOP_LEVEL, sections};
 pub use limits::RunLimits;
+pub use provider::Provider;
 pub use tools::{Shell, ShellCommand};
 
 use super::{Settings, Unserved};

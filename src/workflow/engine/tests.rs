@@ -122,6 +122,7 @@ fn an_engine_that_cannot_be_started_as_written_is_closed_unless_a_command_stands
         ("{harness: own.cjs}", "engine.harness"),
         ("{id: claude, permission-mode: plan}", "engine.permission-mode"),
         ("{env: {OPENAI_BASE_URL: '${{ secrets.URL }}'}}", "engine.env.OPENAI_BASE_URL"),
+        ("{api-target: a.test, env: {OPENAI_BASE_URL: 'https://b.test'}}", "engine.api-target"),
     ] {
         let text = format!("engine: {engine}");
         let (setup, rows) = read(&text, true);
@@ -129,6 +130,16 @@ fn an_engine_that_cannot_be_started_as_written_is_closed_unless_a_command_stands
         let (setup, rows) = read(&text, false);
         assert!(setup.limits.has_model && !rows.contains("Closed"), "{engine}: {rows}");
     }
+}
+
+#[test]
+fn only_the_engines_own_keys_name_its_provider() {
+    let text = "env: {OPENAI_BASE_URL: 'https://b.test'}
+engine: {api-target: a.test, env: {OPENAI_BASE_URL: 'https://a.test/v1'}}";
+    let (setup, rows) = read(text, true);
+    let cli = setup.cli.unwrap();
+    assert_eq!((cli.provider_host.unwrap(), cli.variables.len()), ("a.test".into(), 0));
+    assert_eq!(rows, "env.OPENAI_BASE_URL Ignored");
 }
 
 #[test]
