@@ -28,9 +28,17 @@ impl Reading<'_> {
         if self.is_foreign(item) {
             return None;
         }
-        let trust = &self.reads.access.trust;
-        let level = match (origin, self.home(item)) {
-            _ if is_among(&author(item), &trust.blocked_users) => None,
+        let (trust, login, home) = (&self.reads.access.trust, author(item), self.home(item));
+        // These count as a maintainer's or as their parent, but may name a stranger, as a run does.
+        let names_author =
+            matches!(origin, Origin::Parent | Origin::Maintainer) && !login.is_empty();
+        let is_locked_out = match home {
+            Some(home) if names_author => self.is_locked_out(item, home).await,
+            _ => false,
+        };
+        let level = match (origin, home) {
+            _ if is_among(&login, &trust.blocked_users) => None,
+            _ if is_locked_out => Some(Integrity::None),
             (Origin::Commit, _) if self.inherited == Integrity::Merged => Some(Integrity::Merged),
             (Origin::Author | Origin::Commit, Some(home)) => Some(self.of_author(item, home).await),
             (Origin::Author | Origin::Commit, None) => Some(Integrity::None),
@@ -84,25 +92,14 @@ impl Reading<'_> {
         let names = labels.filter_map(|label| label.get("name").unwrap_or(label).as_str());
         let labels: Vec<_> = names.map(str::to_lowercase).collect();
         let has_one_of = |names: &[String]| names.iter().any(|name| labels.contains(name));
-        if has_one_of(&trust.refusal_labels) {
+        if has_one_of(&trust.refusal_labels) || self.is_locked_out(item, home).await {
             return Integrity::None;
-        }
-        let associated = match item["author_association"].as_str() {
-            Some("OWNER" | "MEMBER" | "COLLABORATOR") => Integrity::Approved,
-            Some("CONTRIBUTOR" | "FIRST_TIME_CONTRIBUTOR") => Integrity::Unapproved,
-            _ => Integrity::None,
-        };
-        let is_trusted = self.repositories[home].private || TRUSTED_BOTS.contains(&&*login);
-        if trust.lockdown && !is_trusted {
-            let can_push = self.can_push(home, &login).await;
-            if !can_push.unwrap_or(associated == Integrity::Approved) {
-                return Integrity::None;
-            }
         }
         if [item, &item["pull_request"]].iter().any(|pull| pull["merged_at"].is_string()) {
             return Integrity::Merged;
         }
-        let is_approved = is_trusted
+        let associated = by_association(item);
+        let is_approved = self.is_trusted(&login, home)
             || is_own_branch(item, &self.repositories[home])
             || trust.trusted_users.contains(&login)
             || has_one_of(&trust.approval_labels);
@@ -113,6 +110,18 @@ impl Reading<'_> {
             return Integrity::Approved;
         }
         associated
+    }
+
+    fn is_trusted(&self, login: &str, home: usize) -> bool {
+        self.repositories[home].private || TRUSTED_BOTS.contains(&login)
+    }
+
+    /// Whether `lockdown` withholds the item, since its author cannot push.
+    async fn is_locked_out(&mut self, item: &Value, home: usize) -> bool {
+        let (login, is_insider) = (author(item), by_association(item) == Integrity::Approved);
+        self.reads.access.trust.lockdown
+            && !self.is_trusted(&login, home)
+            && !self.can_push(home, &login).await.unwrap_or(is_insider)
     }
 
     /// `None` if GitHub does not say. Permission to read counts for nothing, since everyone has it
@@ -149,6 +158,14 @@ fn author(item: &Value) -> String {
     };
     let login = user["login"].as_str().unwrap_or_default().to_lowercase();
     if user["type"] == "Bot" && !login.ends_with("[bot]") { login + "[bot]" } else { login }
+}
+
+fn by_association(item: &Value) -> Integrity {
+    match item["author_association"].as_str() {
+        Some("OWNER" | "MEMBER" | "COLLABORATOR") => Integrity::Approved,
+        Some("CONTRIBUTOR" | "FIRST_TIME_CONTRIBUTOR") => Integrity::Unapproved,
+        _ => Integrity::None,
+    }
 }
 
 /// A bot may be named without its suffix.

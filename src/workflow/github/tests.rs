@@ -38,6 +38,8 @@ fn each_key_opens_what_it_names_or_is_listed() {
         ("{mode: gh-proxy, read-only: false, version: 1}", BASIC, "version mode read-only"),
         ("{github-token: '${{ secrets.UNSET }}'}", BASIC, ""),
         ("{blocked-users: '${{ needs.a.outputs.b }}'}", "", "blocked-users"),
+        ("{blocked-users: ['spam*']}", "", "blocked-users"),
+        ("{refusal-labels: '[WIP], [RFC]'}", BASIC, ""),
         ("{disapproval-reactions: [CONFUSED]}", "", "disapproval-reactions"),
         ("{github-app: {app-id: 1}}", "", "github-app"),
         ("{new: 1}", "", "new"),
@@ -119,7 +121,7 @@ fn a_list_of_users_is_read_whole_or_refused() {
         anyhow::Ok(primary.github.unwrap().trust.blocked_users)
     };
     assert_eq!(blocked(r#"["a", 12345]"#).unwrap(), ["a", "12345"]);
-    assert_eq!(blocked("[a], b[bot]").unwrap(), ["[a]", "b[bot]"]);
+    assert_eq!(blocked("@a, b[bot]").unwrap(), ["a", "b[bot]"]);
     for text in ["['a']", "[a, b]", "[a\nb]", r#"["a""#, r#"[["a"]]"#] {
         assert!(blocked(text).unwrap_err().to_string().contains("write this list as"), "{text}");
     }

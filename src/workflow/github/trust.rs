@@ -53,10 +53,20 @@ impl Trust {
             is_explicit: map.get("min-integrity").is_some(),
             doubts_other_refs: settings.has_defaults,
             lockdown,
-            blocked_users: list("blocked-users", true)?,
-            trusted_users: list("trusted-users", settings.has_defaults)?,
+            blocked_users: without_at(list("blocked-users", true)?),
+            trusted_users: without_at(list("trusted-users", settings.has_defaults)?),
             approval_labels: list("approval-labels", settings.has_defaults)?,
             refusal_labels: list("refusal-labels", true)?,
         })
     }
+
+    /// An entry of `blocked-users` that is no login, and so would block nobody.
+    pub(super) fn unfit_blocked_user(&self) -> Option<&String> {
+        let is_fit = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
+        self.blocked_users.iter().find(|it| !it.trim_end_matches("[bot]").chars().all(is_fit))
+    }
+}
+
+fn without_at(logins: Vec<String>) -> Vec<String> {
+    logins.iter().map(|login| login.trim_start_matches('@').to_owned()).collect()
 }

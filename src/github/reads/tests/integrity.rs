@@ -150,3 +150,18 @@ fn logs_and_by_gh_aws_defaults_other_branches_count_as_anyones() {
         }
     }
 }
+
+#[test]
+fn lockdown_withholds_a_run_that_a_stranger_started() {
+    for (lockdown, login, is_shown) in
+        [(false, "stranger", true), (true, "stranger", false), (true, "writer", true)]
+    {
+        let keys = format!("toolsets: [actions], lockdown: {lockdown}");
+        let setup = Setup::with(&keys, Repo::default());
+        setup.prepare("actions/runs/7", json!({"id": 7, "actor": {"login": login}}));
+        setup.prepare("collaborators/stranger/permission", json!({"permission": "read"}));
+        setup.prepare("collaborators/writer/permission", json!({"permission": "write"}));
+        let asked = json!({"method": "get_workflow_run", "resource_id": 7});
+        assert_eq!(setup.call("actions_get", asked).is_ok(), is_shown, "{keys}: {login}");
+    }
+}
