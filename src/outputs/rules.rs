@@ -126,8 +126,11 @@ impl Rules {
             || directory.as_ref().is_some_and(|it| it.lists(login, mentions, repo))
     }
 
+    /// `repo` is empty for `#12`, which refers to the repository that the text goes to.
     fn may_refer(&self, repo: &str) -> bool {
-        self.style.may_refer(repo, self.other_repo.as_ref().or(self.own_repo.as_ref()))
+        let own = self.own_repo.as_ref().map_or("", RepoName::as_str);
+        let here = self.other_repo.as_ref().map_or(own, RepoName::as_str);
+        self.style.may_refer(if repo.is_empty() { here } else { repo }, own)
     }
 
     /// Cleans a title that will be posted after `prefix`, and returns it without that.

@@ -4,7 +4,6 @@ use super::mentions::Mentions;
 use super::messages::Messages;
 use super::reading::texts;
 use crate::github::Server;
-use crate::values::RepoName;
 use crate::workflow::yaml::{self, Map, Node};
 use crate::workflow::{Network, Settings, Unserved};
 
@@ -51,12 +50,10 @@ impl Style {
         self.domains.allows(host) || (self.links_to_github && is_github(host))
     }
 
-    /// Whether a text that goes to `here` may refer to an issue of `repo`, which is empty for `#12`.
-    pub fn may_refer(&self, repo: &str, here: Option<&RepoName>) -> bool {
-        let here = here.map(RepoName::as_str).unwrap_or_default();
-        let repo = if repo.is_empty() { here } else { repo };
+    /// Whether a text may refer to an issue of `repo`. `own` is the one that the workflow runs for.
+    pub fn may_refer(&self, repo: &str, own: &str) -> bool {
         let names =
-            |name: &String| if name == "repo" { here } else { name }.eq_ignore_ascii_case(repo);
+            |name: &String| if name == "repo" { own } else { name }.eq_ignore_ascii_case(repo);
         self.references.as_ref().is_none_or(|allowed| allowed.iter().any(names))
     }
 }

@@ -160,6 +160,9 @@ impl Entry {
             let (host, scheme) = read(written).ok_or("expected a domain, such as example.com")?;
             let written = if scheme.is_some() {
                 written.escape_debug().to_string()
+            } else if ecosystems::is_name(&host.to_string()) {
+                // Without the star, a top-level domain would read as an ecosystem.
+                format!("*.{host}")
             } else {
                 host.to_string()
             };

@@ -33,7 +33,7 @@ struct Failure {
 impl FailureIssue {
     pub fn read(all: Map, settings: &Settings) -> yaml::Result<Option<Self>> {
         let (is_on, categories) = match all.get("report-failure-as-issue") {
-            Some(node) if node.list().is_ok() => (true, texts(node)?),
+            Some(node) if node.list().is_ok() => (!node.items().is_empty(), texts(node)?),
             Some(node) => (node.boolean()?, Vec::new()),
             None => (settings.has_defaults, Vec::new()),
         };

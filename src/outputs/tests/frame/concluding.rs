@@ -115,6 +115,7 @@ fn failed_runs_are_gathered_in_an_issue() {
         ("missing-tool: {report-as-failure: false}", 0, None),
         ("missing-tool: {staged: true}", 0, None),
         ("report-failure-as-issue: false", 1, None),
+        ("report-failure-as-issue: []", 1, None),
         ("report-failure-as-issue: [agent_failure]", 1, Some("failed: `agent_failure`.")),
         ("report-failure-as-issue: ['!missing_tool']", 0, None),
     ] {

@@ -54,6 +54,9 @@ fn only_allowed_repositories_are_referred_to() {
     let site = Site::new();
     site.run("{create-issue: {}, allowed-github-references: []}").issue("See #1").apply();
     assert_eq!(site.issue(3)["title"], "See ＃1");
+    let elsewhere = "{add-comment: {target-repo: acme/docs}, allowed-github-references: [repo]}";
+    let export = site.run(elsewhere).comment("#1 acme/docs#2 acme/app#3").export();
+    assert_eq!(json!(export.proposals[0].content)["body"], "＃1 acme/docs＃2 acme/app#3");
 }
 
 #[test]

@@ -60,7 +60,8 @@ fn what_is_no_domain_opens_nothing() {
     assert!(
         !["cobol", "a.com", "a.test"].iter().any(|host| open.allows(host)) && open.allows("b.test")
     );
-    assert!(!network(&scene, "{allowed: [a.test], blocked: ['*.test']}").0.allows("a.test"));
+    let (none, _) = network(&scene, "{allowed: [a.test], blocked: ['*.test']}");
+    assert!(!none.allows("a.test") && none.describe().unwrap().ends_with("but not *.test"));
 }
 
 #[test]
