@@ -20,7 +20,7 @@ pub const KEYS: &[Key] = &[
     Key::served("close-older-key", "the name of a series, in place of the workflow's ID"),
 ];
 
-/// The most that one new item closes, as in gh-aw.
+/// The most that one new item closes in an `apply`, as in gh-aw.
 const MAX_REPLACED: usize = 10;
 const CLOSED: &str = "closed";
 
@@ -70,7 +70,7 @@ impl Series {
 
     /// Closes the items of earlier runs that `new` replaces, if the workflow asks for that.
     pub fn close_older(&self, writer: &mut Writer, stamp: &Stamp, new: &Item) -> Result<()> {
-        if !self.closes_older {
+        if !self.closes_older || new.state == "closed" {
             return Ok(());
         }
         let is_older = |item: &Item, marks: &Marks| {

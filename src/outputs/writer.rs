@@ -168,14 +168,17 @@ impl Writer {
         for item in items {
             let theirs = item.body.as_deref().unwrap_or_default();
             if theirs.starts_with(marker)
-                && (theirs.trim_end() == body.trim_end()
-                    || item.is_by_insider()
-                    || item.user["login"] == self.login()?)
+                && (theirs.trim_end() == body.trim_end() || !self.is_strangers(&item)?)
             {
                 return Ok(Some(item));
             }
         }
         Ok(None)
+    }
+
+    /// Whether the item's author is neither an insider of the repository nor the token's account.
+    pub(super) fn is_strangers(&mut self, item: &Item) -> Result<bool> {
+        Ok(!item.is_by_insider() && item.user["login"] != self.login()?)
     }
 }
 
@@ -185,7 +188,7 @@ impl Item {
         labels.iter().all(|label| names().any(|name| name.to_lowercase() == label.to_lowercase()))
     }
 
-    pub(super) fn is_by_insider(&self) -> bool {
+    fn is_by_insider(&self) -> bool {
         self.user["type"] == "Bot"
             || ["OWNER", "MEMBER", "COLLABORATOR"]
                 .iter()

@@ -100,14 +100,16 @@ impl<'a> Seen<'a> {
             let time = event["created_at"].as_str().and_then(|it| it.parse::<Timestamp>().ok());
             time.is_none_or(|time| stamp.precedes(time))
         };
-        // Otherwise a stranger could keep their issue open by closing and reopening it.
-        let is_strangers = |event: &&Value| {
-            !item.is_by_insider()
-                && event["actor"]["login"] == item.user["login"]
+        let mut events = Vec::from_iter(writer.events[&key].iter().filter(is_since).cloned());
+        let is_authors = |event: &Value| {
+            event["actor"]["login"] == item.user["login"]
                 && OPEN_TO_AUTHORS.iter().any(|name| event["event"] == *name)
         };
-        let events = writer.events[&key].iter().filter(is_since).filter(|it| !is_strangers(it));
-        Ok(Self { events: events.cloned().collect(), item, number, path, stamp, left: None })
+        // Otherwise a stranger could keep their issue open by closing and reopening it.
+        if events.iter().any(is_authors) && writer.is_strangers(&item)? {
+            events.retain(|event| !is_authors(event));
+        }
+        Ok(Self { events, item, number, path, stamp, left: None })
     }
 
     /// Whether one of the events `names` has happened since the proposal. `subject` narrows them

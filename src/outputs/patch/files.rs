@@ -35,9 +35,7 @@ impl FileRules {
             let glob = |node: &Node| {
                 new(node.text()?).map_err(|_| node.error("this pattern is malformed or too long"))
             };
-            // Under `allowed-files`, `false` could mean "none" as well as "no rule".
-            let is_unset = |node: &&Node| node.is_false() && key == "excluded-files";
-            let list = own.get(key).filter(|node| !is_unset(node)).map(Node::list).transpose()?;
+            let list = own.get(key).filter(|node| !node.is_false()).map(Node::list).transpose()?;
             list.unwrap_or_default().iter().map(glob).collect::<yaml::Result<_>>()
         };
         let mut excluded: Vec<Glob> = globs("excluded-files", Glob::pathspec)?;

@@ -64,6 +64,18 @@ fn an_issue_closes_those_of_earlier_runs() {
 }
 
 #[test]
+fn an_issue_that_is_closed_replaces_no_other() {
+    let (site, closing) = (Site::new(), "{create-issue: {close-older-issues: true}}");
+    site.run(closing).issue("3").apply();
+    let second = site.run(closing).issue("4");
+    site.fail("PATCH", "issues/3");
+    assert!(second.attempt()[0].is_err());
+    site.edit(|repo| repo.issues[3]["state"] = "closed".into());
+    second.apply();
+    assert_eq!(site.closed(), [4]);
+}
+
+#[test]
 fn a_key_makes_one_series_of_several_workflows() {
     let site = Site::new();
     for (file, key) in [("a.md", "one"), ("a.md", "two"), ("b.md", "one")] {

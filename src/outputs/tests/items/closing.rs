@@ -39,6 +39,21 @@ fn a_stranger_cannot_keep_an_issue_open_by_reopening_it_first() {
 }
 
 #[test]
+fn the_tokens_account_is_no_stranger_to_its_own_issue() {
+    let desk = Desk::new("update-issue: {target: 2, title: true, max: 2}");
+    desk.repo(|repo| repo.issues[1]["author_association"] = "NONE".into());
+    desk.propose("update_issue", json!({"title": "A"}));
+    assert_eq!(desk.propose("update_issue", json!({"title": "B"})).apply(), ["done", "done"]);
+    desk.repo(|repo| {
+        repo.changes()
+            .events
+            .iter_mut()
+            .for_each(|(_, it)| it["actor"]["login"] = "octocat".into());
+    });
+    desk.is_settled();
+}
+
+#[test]
 fn the_reason_is_the_workflows_or_one_that_it_lists() {
     for (setting, asked, expected) in [
         ("max: 1", json!({}), "completed"),
