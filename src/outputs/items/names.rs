@@ -21,16 +21,16 @@ pub struct Names {
 }
 
 impl Names {
-    /// Reads `blocked`, and the list that goes by one of the keys `allowed`.
+    /// Reads `blocked`, and the list that goes by the keys `allowed`. If two are given, both hold.
     pub fn read(own: Map, allowed: &[&str]) -> yaml::Result<Self> {
-        let mut given = allowed.iter().filter_map(|key| own.get(key));
-        let (first, second) = (given.next(), given.next());
-        if let Some(second) = second {
-            return Err(second.error(format!("give only one of `{}`", allowed.join("` and `"))));
-        }
+        let given = allowed.iter().filter_map(|key| own.get(key));
+        let given = given.filter(|node| !node.scalar().is_some_and(Value::is_null));
+        let lists = given.map(texts).collect::<yaml::Result<Vec<_>>>()?;
+        let mut allowed = lists.first().cloned().unwrap_or_default();
+        allowed.retain(|name| lists.iter().all(|list| list.contains(name)));
         Ok(Self {
-            allows_all: first.is_none_or(|node| node.scalar().is_some_and(Value::is_null)),
-            allowed: first.map(texts).transpose()?.unwrap_or_default(),
+            allows_all: lists.is_empty(),
+            allowed,
             blocked: own.read("blocked", blocking_texts)?.unwrap_or_default(),
             has_patterns: false,
         })
@@ -89,7 +89,8 @@ impl Names {
                 "the name of a person or a team has only letters, digits, `-` and `_`"
             );
         }
-        self.check(logins, most, rules)
+        let blocked = self.blocked.iter().map(|it| it.trim_start_matches('@').to_owned()).collect();
+        Self { blocked, allowed: self.allowed.clone(), ..*self }.check(logins, most, rules)
     }
 }
 

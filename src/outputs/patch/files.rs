@@ -5,6 +5,7 @@ use anyhow::{Result, bail, ensure};
 use super::glob::Glob;
 use super::protected::{Policy, Protection};
 use crate::disclosure::json::excerpt;
+use crate::outputs::reading::{blocking_texts, texts};
 use crate::workflow::yaml::{self, Map, Node};
 use crate::workflow::{Settings, Unserved};
 
@@ -22,6 +23,18 @@ pub struct FileRules {
     recorded: Vec<String>,
 }
 
+/// The patterns of a list. `false` stands for an absent key.
+fn globs(
+    node: Option<&Node>,
+    read: fn(&Node) -> yaml::Result<Vec<String>>,
+    new: fn(&str) -> Result<Glob, regex::Error>,
+) -> yaml::Result<Vec<Glob>> {
+    let Some(node) = node.filter(|node| !node.is_false()) else { return Ok(Vec::new()) };
+    node.list()?;
+    let globs = read(node)?.iter().map(|text| new(text)).collect::<Result<_, _>>();
+    globs.map_err(|_| node.error("a pattern here is malformed or too long"))
+}
+
 impl FileRules {
     /// Reads the keys of the kind at `path`, for which gh-aw's policy is `default`.
     pub fn read(
@@ -31,14 +44,7 @@ impl FileRules {
         settings: &Settings,
         unserved: &mut Unserved,
     ) -> yaml::Result<Self> {
-        let globs = |key, new: fn(&str) -> Result<Glob, regex::Error>| {
-            let glob = |node: &Node| {
-                new(node.text()?).map_err(|_| node.error("this pattern is malformed or too long"))
-            };
-            let list = own.get(key).filter(|node| !node.is_false()).map(Node::list).transpose()?;
-            list.unwrap_or_default().iter().map(glob).collect::<yaml::Result<_>>()
-        };
-        let mut excluded: Vec<Glob> = globs("excluded-files", Glob::pathspec)?;
+        let mut excluded = globs(own.get("excluded-files"), blocking_texts, Glob::pathspec)?;
         if own.read("exclude-lock-yml", Node::boolean)?.unwrap_or(false) {
             excluded
                 .push(Glob::pathspec(".github/workflows/*.lock.yml").expect("it is well formed"));
@@ -50,7 +56,7 @@ impl FileRules {
         let recorded = settings.record.imports.keys().chain([&settings.record.file]);
         let recorded = recorded.filter(|_| settings.record.file.starts_with(GITHUB));
         Ok(Self {
-            allowed: globs("allowed-files", Glob::new)?,
+            allowed: globs(own.get("allowed-files"), texts, Glob::new)?,
             excluded,
             protection: protection.or(settings.has_defaults.then(|| Protection::new(default))),
             recorded: recorded.cloned().collect(),

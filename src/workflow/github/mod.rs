@@ -89,12 +89,7 @@ pub(super) fn read(
     let Some(choice) = tools::choose(map, settings.has_defaults, unserved)? else {
         return Ok(None);
     };
-    let trust = Trust::read(map, settings)?;
-    if let Some(entry) = trust.unfit_blocked_user() {
-        let why = format!("{entry:?} is no login, which closes {PATH}");
-        unserved.close(&format!("{PATH}.blocked-users"), &why);
-        return Ok(None);
-    }
+    let Some(trust) = Trust::read(map, settings, unserved)? else { return Ok(None) };
     let is_permitted = |tool: &&crate::toolsets::Tool| permissions.offer(tool);
     let forbids_flows = !allows_private_flows(map, unserved);
     let defaults = [

@@ -1,3 +1,5 @@
+use serde_json::json;
+
 use crate::toolsets;
 use crate::workflow::{Settings, Unserved};
 
@@ -40,6 +42,7 @@ fn each_key_opens_what_it_names_or_is_listed() {
         ("{blocked-users: '${{ needs.a.outputs.b }}'}", "", "blocked-users"),
         ("{blocked-users: ['spam*']}", "", "blocked-users"),
         ("{refusal-labels: '[WIP], [RFC]'}", BASIC, ""),
+        ("{refusal-labels: '[a, b]'}", "", "refusal-labels"),
         ("{disapproval-reactions: [CONFUSED]}", "", "disapproval-reactions"),
         ("{github-app: {app-id: 1}}", "", "github-app"),
         ("{new: 1}", "", "new"),
@@ -114,16 +117,15 @@ fn a_scope_of_an_apps_withholds_its_tools_if_it_is_none() {
 }
 
 #[test]
-fn a_list_of_users_is_read_whole_or_refused() {
-    let blocked = |text: &str| {
-        let text = format!("tools: {{github: {{blocked-users: {}}}}}", serde_json::json!(text));
-        let primary = Settings::example(&text, false)?.primary(&mut Unserved::default())?;
-        anyhow::Ok(primary.github.unwrap().trust.blocked_users)
-    };
-    assert_eq!(blocked(r#"["a", 12345]"#).unwrap(), ["a", "12345"]);
-    assert_eq!(blocked("@a, b[bot]").unwrap(), ["a", "b[bot]"]);
-    for text in ["['a']", "[a, b]", "[a\nb]", r#"["a""#, r#"[["a"]]"#] {
-        assert!(blocked(text).unwrap_err().to_string().contains("write this list as"), "{text}");
+fn a_list_of_users_is_read_whole_or_closes_the_tools() {
+    let with = |list: &str| format!("tools: {{github: {{blocked-users: {}}}}}", json!(list));
+    for (list, expected) in [(r#"["a", 12345]"#, ["a", "12345"]), ("@a, b[bot]", ["a", "b[bot]"])] {
+        let settings = Settings::example(&with(list), false).unwrap();
+        let access = settings.primary(&mut Unserved::default()).unwrap().github.unwrap();
+        assert_eq!(access.trust.blocked_users, expected);
+    }
+    for list in ["['a']", "[a, b]", r#"["a""#, r#"[["a"]]"#] {
+        assert_eq!(read(&with(list), false), (String::new(), "blocked-users".into()), "{list}");
     }
 }
 

@@ -2,9 +2,12 @@
 
 use serde::Serialize;
 
+use super::PATH;
 use crate::workflow::scalars::{names, names_in};
 use crate::workflow::yaml::{Map, Node, Result};
-use crate::workflow::{Integrity, Settings};
+use crate::workflow::{Integrity, Settings, Unserved};
+
+const LISTS: [&str; 4] = ["blocked-users", "trusted-users", "approval-labels", "refusal-labels"];
 
 /// Names of users and labels are in lower case.
 #[derive(Default, Serialize)]
@@ -31,7 +34,27 @@ pub struct Trust {
 }
 
 impl Trust {
-    pub(super) fn read(map: Map, settings: &Settings) -> Result<Self> {
+    /// `None` if a list cannot be honoured as it is written, which closes the tools.
+    pub(super) fn read(
+        map: Map,
+        settings: &Settings,
+        unserved: &mut Unserved,
+    ) -> Result<Option<Self>> {
+        let mut close = |key: &str, why: String| {
+            unserved.close(&format!("{PATH}.{key}"), &format!("{why}, which closes {PATH}"));
+            Ok(None)
+        };
+        if let Some(key) = LISTS.iter().find(|key| map.read(key, names).is_err()) {
+            return close(key, "it is not a list of names".into());
+        }
+        let trust = Self::of_keys(map, settings)?;
+        match trust.blocked_users.iter().find(|entry| !is_login(entry)) {
+            Some(entry) => close("blocked-users", format!("{entry:?} is no login")),
+            None => Ok(Some(trust)),
+        }
+    }
+
+    fn of_keys(map: Map, settings: &Settings) -> Result<Self> {
         // gh-aw adds a variable of the repository's to each list.
         let list = |key: &str, uses_variable: bool| {
             let mut found = map.read(key, names)?.unwrap_or_default();
@@ -59,12 +82,10 @@ impl Trust {
             refusal_labels: list("refusal-labels", true)?,
         })
     }
+}
 
-    /// An entry of `blocked-users` that is no login, and so would block nobody.
-    pub(super) fn unfit_blocked_user(&self) -> Option<&String> {
-        let is_fit = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
-        self.blocked_users.iter().find(|it| !it.trim_end_matches("[bot]").chars().all(is_fit))
-    }
+fn is_login(name: &str) -> bool {
+    name.trim_end_matches("[bot]").chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
 }
 
 fn without_at(logins: Vec<String>) -> Vec<String> {

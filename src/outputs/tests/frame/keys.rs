@@ -54,8 +54,6 @@ fn a_mistake_is_named_with_its_place() {
         ("{add-comment: {target: all}}", "w.md:1:38: expected `triggering`"),
         ("{add-comment: {max: 0}}", "w.md:1:35: expected a whole number from 1 to 1000"),
         ("{create-issue: {expires: soon}}", "w.md:1:40: expected a time"),
-        ("{create-pull-request: {allowed-files: false}}", "w.md:1:53: expected a list"),
-        ("{add-reviewer: {allowed-reviewers: a, reviewers: b}}", "w.md:1:64: give only one of"),
         ("[add-comment]", "w.md:1:15: expected a map"),
     ] {
         let settings = Settings::example(&format!("safe-outputs: {text}"), false);
