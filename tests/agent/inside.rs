@@ -51,6 +51,9 @@ fn only_the_proxys_port_can_be_reached() {
     let (_, found) = probe(&format!("network {}", listener.local_addr().unwrap().port()));
     // gVisor's sandbox has only a loopback of its own, on which the proxy's port is.
     let routes: &[&str] = if is_gvisor() { &[] } else { &["10.254.0.0"] };
+    // A newer Linux shows an ordinary user's enclave nothing under `/proc/self/net`.
+    let is_hidden = found["routes"].is_null() && !nix::unistd::geteuid().is_root();
+    let routes = (!is_hidden).then_some(routes);
     let expected = json!({"proxy": true, "other port": false, "host": false, "udp": false,
         "mptcp": false, "ipv6": false, "resolver": false, "routes": routes});
     assert_eq!(found, expected);

@@ -48,7 +48,13 @@ def network(host_port: str) -> object:
     def connects(address: str, port: str) -> bool:
         return works(lambda: socket.socket().connect((address, int(port))))
 
-    routes = Path("/proc/self/net/route").read_text().splitlines()[1:]
+    def routes() -> "list[str] | None":
+        table = Path("/proc/self/net/route")
+        if not table.exists():
+            return None
+        rows = table.read_text().splitlines()[1:]
+        return [socket.inet_ntoa(bytes.fromhex(row.split()[1])[::-1]) for row in rows]
+
     return {
         "proxy": connects(ADDRESS, PORT),
         "other port": connects(ADDRESS, host_port),
@@ -57,7 +63,7 @@ def network(host_port: str) -> object:
         "mptcp": works(lambda: socket.socket(proto=262)),
         "ipv6": works(lambda: socket.socket(socket.AF_INET6)),
         "resolver": Path("/etc/resolv.conf").exists(),
-        "routes": [socket.inet_ntoa(bytes.fromhex(row.split()[1])[::-1]) for row in routes],
+        "routes": routes(),
     }
 
 

@@ -123,8 +123,11 @@ fn there_is_no_network() {
     checking(&format!(
         r#"denied("socket.create_connection(('127.0.0.1', {}))", "socket.socket(socket.AF_INET6)",
        "socket.socket(socket.AF_NETLINK, socket.SOCK_RAW)", "socket.socket(socket.AF_PACKET, socket.SOCK_RAW)")
-assert len(open('/proc/self/net/route').readlines()) <= 1"#,
-        listener.local_addr().unwrap().port()
+# A newer Linux shows an ordinary user's enclave nothing under /proc/self/net.
+if {} or os.path.exists('/proc/self/net/route'):
+    assert len(open('/proc/self/net/route').readlines()) <= 1"#,
+        listener.local_addr().unwrap().port(),
+        u8::from(nix::unistd::geteuid().is_root())
     ))
     .passes();
 }
