@@ -15,8 +15,9 @@ const LIST: &str = "query Discussions($owner: String!, $name: String!, $states: 
     $after: String) { repository(owner: $owner, name: $name) {
     discussions(first: 50, after: $after, states: $states, orderBy: {field: CREATED_AT, direction: DESC}) {
     pageInfo { hasNextPage endCursor }
-    nodes { node_id: id number html_url: url body created_at: createdAt stateReason category { id name slug }
-    user: author { login type: __typename } author_association: authorAssociation } } } }";
+    nodes { node_id: id number html_url: url body created_at: createdAt closed stateReason
+    category { id name slug } user: author { login type: __typename }
+    author_association: authorAssociation } } } }";
 const CATEGORIES: &str = "query Categories($owner: String!, $name: String!) {
     repository(owner: $owner, name: $name) { id hasDiscussionsEnabled
     discussionCategories(first: 100) { nodes { id name slug } } } }";
@@ -97,7 +98,7 @@ impl New<'_> {
     }
 }
 
-/// Closes the discussions of earlier runs that `new` replaces.
+/// Closes the discussions of earlier runs that `new` replaces. One that is closed replaces none.
 pub fn close_older(
     writer: &mut Writer,
     stamp: &Stamp,
@@ -105,6 +106,9 @@ pub fn close_older(
     series: &Marks,
     category: Option<&str>,
 ) -> Result<()> {
+    if new.rest["closed"] == true {
+        return Ok(());
+    }
     let why = format!("This is replaced by #{}.", new.number.unwrap_or_default());
     let older = own_open(writer)?.into_iter().filter(|(item, marks)| {
         series.is_same_series(marks)

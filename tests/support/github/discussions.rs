@@ -25,6 +25,7 @@ pub fn resolve(world: &mut World, document: &str, given: &Value, _: &Call) -> Op
             json!({"node_id": format!("D_{name}_{number}"), "number": number, "html_url": url});
         let mut shown = filled(own, given);
         shown["category"] = category(given["category"].as_str().unwrap_or_default());
+        shown["closed"] = (given["stateReason"] == "OUTDATED").into();
         shown
     };
     let data = match document.split('(').next()? {

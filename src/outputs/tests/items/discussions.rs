@@ -73,6 +73,20 @@ fn a_new_one_closes_only_this_accounts_earlier_ones_of_its_series() {
 }
 
 #[test]
+fn a_discussion_that_is_closed_replaces_no_other() {
+    let settings = "close-older-discussions: true";
+    let desk = desk(settings, vec![earlier(settings, json!({}))]);
+    desk.propose(TOOL, json!({"title": "A", "body": "Text"})).apply();
+    // As if the closing had failed, and a person had then closed the new one.
+    desk.repo(|repo| {
+        let all = &mut repo.extra.of::<Discussions>().all;
+        (all[0]["stateReason"], all[1]["stateReason"]) = (Value::Null, "OUTDATED".into());
+    });
+    desk.apply();
+    assert_eq!(closed(&desk), [false, true]);
+}
+
+#[test]
 fn what_has_expired_is_closed() {
     let desk = desk("expires: 3d", vec![earlier("expires: 3d", json!({})), earlier("", json!({}))]);
     desk.propose(TOOL, json!({"title": "A", "body": "Text"})).apply();
