@@ -161,8 +161,12 @@ pub enum Origin {
     Commit,
     /// Whoever wrote the route's parent or revision.
     Parent,
+    /// As `Parent`, but `lockdown` goes by the commit's own author.
+    ProposedCommit,
     /// Someone who may write to the repository.
     Maintainer,
+    /// As `Maintainer`, but `lockdown` goes by who started the run.
+    Run,
     /// Anyone, and nothing says who.
     Anyone,
     /// It is on the default branch, or a mere name, and so is shown at every level.

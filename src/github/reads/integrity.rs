@@ -29,11 +29,10 @@ impl Reading<'_> {
             return None;
         }
         let (trust, login, home) = (&self.reads.access.trust, author(item), self.home(item));
-        // These count as a maintainer's or as their parent, but may name a stranger, as a run does.
-        let names_author =
-            matches!(origin, Origin::Parent | Origin::Maintainer) && !login.is_empty();
-        let is_locked_out = match home {
-            Some(home) if names_author => self.is_locked_out(item, home).await,
+        let is_locked_out = match (origin, home) {
+            (Origin::ProposedCommit | Origin::Run, Some(home)) => {
+                self.is_locked_out(item, home).await
+            }
             _ => false,
         };
         let level = match (origin, home) {
@@ -42,8 +41,8 @@ impl Reading<'_> {
             (Origin::Commit, _) if self.inherited == Integrity::Merged => Some(Integrity::Merged),
             (Origin::Author | Origin::Commit, Some(home)) => Some(self.of_author(item, home).await),
             (Origin::Author | Origin::Commit, None) => Some(Integrity::None),
-            (Origin::Parent, _) => Some(self.inherited),
-            (Origin::Maintainer, _) => Some(Integrity::Approved),
+            (Origin::Parent | Origin::ProposedCommit, _) => Some(self.inherited),
+            (Origin::Maintainer | Origin::Run, _) => Some(Integrity::Approved),
             (Origin::Anyone, _) => Some(self.of_anyone()),
             (Origin::Settled, _) => Some(Integrity::Merged),
         };

@@ -48,7 +48,7 @@ pub async fn job(
 
 async fn check_run(reading: &mut Reading<'_>, id: &str) -> Result<()> {
     let run = reading.get(&format!("actions/runs/{id}")).await?;
-    reading.demand(&run, Origin::Maintainer, "the run is").await.map(drop)
+    reading.demand(&run, Origin::Run, "the run is").await.map(drop)
 }
 
 async fn failed_jobs(reading: &Reading<'_>, run: &str) -> Result<Vec<Value>> {

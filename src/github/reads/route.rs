@@ -63,7 +63,7 @@ async fn check_parent(
     let (path, origin, what) = match parent {
         Parent::Issue => ("issues/{issue_number}", Origin::Author, "the issue is"),
         Parent::Pull => ("pulls/{pullNumber}", Origin::Author, "the pull request is"),
-        Parent::Run => ("actions/runs/{resource_id}", Origin::Maintainer, "the run is"),
+        Parent::Run => ("actions/runs/{resource_id}", Origin::Run, "the run is"),
     };
     let item = reading.get(&arguments.fill(path)?).await?;
     let of_items = route.shape.as_deref().map(|name| toolsets::shape(name).origin);

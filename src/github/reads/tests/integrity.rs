@@ -165,3 +165,27 @@ fn lockdown_withholds_a_run_that_a_stranger_started() {
         assert_eq!(setup.call("actions_get", asked).is_ok(), is_shown, "{keys}: {login}");
     }
 }
+
+#[test]
+fn lockdown_withholds_a_proposed_commit_unless_its_author_is_known_to_push() {
+    let authors = [json!({"login": "writer"}), json!({"login": "stranger"}), Value::Null];
+    for (lockdown, expected) in [(false, 3), (true, 1)] {
+        let setup =
+            Setup::with(&format!("toolsets: [default], lockdown: {lockdown}"), Repo::default());
+        setup.prepare("pulls/2", by("writer", "MEMBER", &[]));
+        let commits = authors.iter().map(|author| json!({"author": author}));
+        setup.prepare("pulls/2/commits", Value::from_iter(commits));
+        setup.prepare("collaborators/stranger/permission", json!({"permission": "read"}));
+        setup.prepare("collaborators/writer/permission", json!({"permission": "write"}));
+        let asked = json!({"method": "get_commits", "pullNumber": 2});
+        let result = setup.call("pull_request_read", asked).unwrap();
+        assert_eq!(result["commits"].as_array().unwrap().len(), expected, "{lockdown}");
+    }
+}
+
+#[test]
+fn lockdown_withholds_no_release_since_only_a_maintainer_can_publish_one() {
+    let setup = Setup::with("toolsets: [repos], lockdown: true", Repo::default());
+    setup.prepare("releases/latest", json!({"author": {"login": "releaser[bot]"}}));
+    setup.call("get_latest_release", json!({})).unwrap();
+}
