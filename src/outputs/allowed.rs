@@ -77,7 +77,14 @@ impl Allowed {
             if let Some(node) = node.filter(|it| !it.is_false() && it.unevaluated().is_none()) {
                 // `true` stands for the kind's defaults.
                 let node = if node.boolean().is_ok() { node.with_value(&json!({})) } else { node };
-                open.extend(Open::read(kind, &node, all, settings, unserved)?);
+                match Open::read(kind, &node, all, settings, unserved) {
+                    // The first release passed over most keys, and its runs must still apply.
+                    Err(error) if settings.record.is_absent() => {
+                        let error = error.in_file("the recorded workflow");
+                        tracing::warn!("{} is closed: {error:#}", kind.key);
+                    }
+                    read => open.extend(read?),
+                }
             }
         }
         if !is_open {

@@ -60,7 +60,7 @@ impl Export {
     pub(super) fn recorded(&self) -> Result<(Workflow, Settings)> {
         let workflow = Workflow::parse("the recorded workflow", &self.workflow)?;
         let record = self.settings.clone().unwrap_or_default();
-        if record.file.is_empty() {
+        if record.is_absent() {
             ensure!(
                 yaml::parse(&self.workflow)?
                     .at_path("imports")

@@ -116,6 +116,18 @@ fn stored_proposals_are_exported_whole() {
 }
 
 #[test]
+fn a_mistake_in_an_output_that_the_release_passed_over_closes_only_that_output() {
+    let world = world();
+    let export = fs::read_to_string(fixture("export.json")).unwrap();
+    let mistaken = r"safe-outputs:\n  assign-to-user: {blocked: '[a, b]'}";
+    let path = world.path("mistaken.json");
+    fs::write(&path, export.replace("safe-outputs:", mistaken)).unwrap();
+    let ran = world.run(&["apply", "--dry-run", "--from", path.to_str().unwrap()]);
+    assert!(ran.succeeds().stdout.contains("Version 2 is compatible."));
+    assert!(ran.stderr.contains("assign-to-user is closed"), "{ran:#?}");
+}
+
+#[test]
 fn stored_and_exported_proposals_are_posted_alike_and_once() {
     let export = fixture("export.json");
     for origin in [["--run", "proposed"], ["--from", export.to_str().unwrap()]] {

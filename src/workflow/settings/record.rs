@@ -42,6 +42,11 @@ pub trait Sources {
 }
 
 impl Record {
+    /// Whether nothing was recorded, as by the first release and in an export of its format.
+    pub fn is_absent(&self) -> bool {
+        self.file.is_empty()
+    }
+
     /// Whether the front matter says everything by itself.
     pub fn is_empty(&self) -> bool {
         *self == Self { file: self.file.clone(), ..Self::default() }
