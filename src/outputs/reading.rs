@@ -1,6 +1,7 @@
 //! What a kind of output reads its settings from.
 
 use indexmap::IndexSet;
+use serde::de::IgnoredAny;
 
 use crate::workflow::yaml::{self, Map, Node};
 use crate::workflow::{Section, Settings, Unserved, names};
@@ -71,6 +72,11 @@ pub fn texts(node: &Node) -> yaml::Result<Vec<String>> {
 pub fn blocking_texts(node: &Node) -> yaml::Result<Vec<String>> {
     let mut all: IndexSet<_> = texts(node)?.into_iter().collect();
     for item in node.items().iter().filter(|item| item.is_evaluated()) {
+        // Read as a pattern, a list in JSON would be a set of characters.
+        let is_json = |text: &&str| serde_json::from_str::<Vec<IgnoredAny>>(text).is_ok();
+        if let Some(list) = item.text().ok().filter(is_json) {
+            all.shift_remove(list);
+        }
         all.extend(names(item)?);
     }
     Ok(all.into_iter().collect())
@@ -89,5 +95,7 @@ mod tests {
         let list = place.with_items(items);
         assert_eq!(texts(&list).unwrap(), ["a,b", "c,d"]);
         assert_eq!(blocking_texts(&list).unwrap(), ["a,b", "c,d", "c", "d"]);
+        let list = place.with_items(vec![place.with_result(&json!(r#"["yarn-error.log"]"#))]);
+        assert_eq!(blocking_texts(&list).unwrap(), ["yarn-error.log"]);
     }
 }

@@ -47,7 +47,7 @@ pub use network::{Network, Scheme};
 pub use primary::Primary;
 pub use questions::Question;
 pub use repos::Repo;
-pub use scalars::{NAME_RULE, is_name, names};
+pub use scalars::{NAME_RULE, is_name, names, names_in};
 pub use service::{Caller, Service};
 pub use settings::{Record, Settings, Sources};
 

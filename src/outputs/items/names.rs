@@ -5,11 +5,14 @@ use serde_json::{Value, json};
 
 use crate::outputs::reading::{blocking_texts, texts};
 use crate::outputs::rules::Rules;
-use crate::values::fits_stars;
-use crate::workflow::yaml::{self, Map};
+use crate::values::{fits_stars, is_login};
+use crate::workflow::names_in;
+use crate::workflow::yaml::{self, Map, Node};
 
 /// The longest label that GitHub takes. Other names are shorter.
 const MAX_CHARS: usize = 50;
+
+type ReadList = fn(&Node) -> yaml::Result<Vec<String>>;
 
 pub struct Names {
     /// Whether the workflow has no `allowed`. An empty one allows nothing.
@@ -23,15 +26,30 @@ pub struct Names {
 impl Names {
     /// Reads `blocked`, and the list that goes by the keys `allowed`. If two are given, both hold.
     pub fn read(own: Map, allowed: &[&str]) -> yaml::Result<Self> {
+        Self::read_with(own, allowed, texts, blocking_texts)
+    }
+
+    /// As [`Self::read`], for people or teams, whose names may be given with an `@`.
+    pub fn read_logins(own: Map, allowed: &[&str]) -> yaml::Result<Self> {
+        let logins = |node: &Node| Ok(texts(node)?.iter().map(|it| bare(it).to_owned()).collect());
+        Self::read_with(own, allowed, logins, blocked_logins)
+    }
+
+    fn read_with(
+        own: Map,
+        allowed: &[&str],
+        read_allowed: ReadList,
+        read_blocked: ReadList,
+    ) -> yaml::Result<Self> {
         let given = allowed.iter().filter_map(|key| own.get(key));
         let given = given.filter(|node| !node.scalar().is_some_and(Value::is_null));
-        let lists = given.map(texts).collect::<yaml::Result<Vec<_>>>()?;
+        let lists = given.map(read_allowed).collect::<yaml::Result<Vec<_>>>()?;
         let mut allowed = lists.first().cloned().unwrap_or_default();
-        allowed.retain(|name| lists.iter().all(|list| list.contains(name)));
+        allowed.retain(|name| lists.iter().all(|list| has(list, name)));
         Ok(Self {
             allows_all: lists.is_empty(),
             allowed,
-            blocked: own.read("blocked", blocking_texts)?.unwrap_or_default(),
+            blocked: own.read("blocked", read_blocked)?.unwrap_or_default(),
             has_patterns: false,
         })
     }
@@ -50,7 +68,7 @@ impl Names {
 
     /// Whether the workflow's author wrote this very name.
     pub fn lists(&self, name: &str) -> bool {
-        self.allowed.iter().any(|allowed| allowed.to_lowercase() == name.to_lowercase())
+        has(&self.allowed, name)
     }
 
     /// Trims the names and drops repeats. One that is not allowed is refused, not dropped, so that
@@ -70,7 +88,7 @@ impl Names {
                 "the workflow does not allow {name:?}, only {:?}",
                 self.allowed
             );
-            if !checked.iter().any(|earlier| earlier.to_lowercase() == name.to_lowercase()) {
+            if !has(&checked, name) {
                 checked.push(name.to_owned());
             }
             ensure!(checked.len() <= most, "the workflow allows at most {most} names in one call");
@@ -82,16 +100,37 @@ impl Names {
     /// As [`Self::check`], for people or teams, whose names may be given with an `@`.
     pub fn check_logins(&self, logins: &mut Vec<String>, most: usize, rules: &Rules) -> Result<()> {
         for login in logins.iter_mut() {
-            *login = login.trim().trim_start_matches('@').to_owned();
-            let mut name = login.strip_suffix("[bot]").unwrap_or(login).chars();
+            *login = bare(login).to_owned();
             ensure!(
-                name.all(|it| it.is_ascii_alphanumeric() || "-_".contains(it)),
+                is_login(login),
                 "the name of a person or a team has only letters, digits, `-` and `_`"
             );
         }
-        let blocked = self.blocked.iter().map(|it| it.trim_start_matches('@').to_owned()).collect();
-        Self { blocked, allowed: self.allowed.clone(), ..*self }.check(logins, most, rules)
+        self.check(logins, most, rules)
     }
+}
+
+/// An entry with commas stands for several. One that no login could match is an error, since it
+/// would block nobody.
+fn blocked_logins(node: &Node) -> yaml::Result<Vec<String>> {
+    let mut logins = Vec::new();
+    for entry in blocking_texts(node)? {
+        for name in names_in(&entry).map_err(|why| node.error(why))? {
+            if !is_login(&bare(&name).replace('*', "")) {
+                return Err(node.error(format!("{name:?} is no login, and so would block nobody")));
+            }
+            logins.push(bare(&name).to_owned());
+        }
+    }
+    Ok(logins)
+}
+
+fn bare(login: &str) -> &str {
+    login.trim().trim_start_matches('@')
+}
+
+fn has(names: &[String], name: &str) -> bool {
+    names.iter().any(|it| it.to_lowercase() == name.to_lowercase())
 }
 
 /// Only `*` is special, so `*[bot]` means what it says. Letter case does not count.

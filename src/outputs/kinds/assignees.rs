@@ -75,7 +75,7 @@ struct Assignees {
 
 fn read(reading: &mut Reading, is_added: bool) -> yaml::Result<Option<Box<dyn Output>>> {
     let (names, target) =
-        (Names::read(reading.own, &["allowed"])?, Target::read(reading.own, Sort::Either)?);
+        (Names::read_logins(reading.own, &["allowed"])?, Target::read(reading.own, Sort::Either)?);
     Settings { names, most: reading.max, is_added }.open(reading, target, "issue_number")
 }
 

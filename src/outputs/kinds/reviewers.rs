@@ -22,8 +22,8 @@ pub const KIND: Kind = Kind {
     max: 3,
     uses_event: true,
     read: |reading| {
-        let people = Names::read(reading.own, &["allowed-reviewers", "reviewers"])?;
-        let teams = Names::read(reading.own, &["allowed-team-reviewers", "team-reviewers"])?;
+        let people = Names::read_logins(reading.own, &["allowed-reviewers", "reviewers"])?;
+        let teams = Names::read_logins(reading.own, &["allowed-team-reviewers", "team-reviewers"])?;
         let target = Target::read(reading.own, Sort::PullRequest)?;
         Settings { people, teams, most: reading.max }.open(reading, target, "pull_request_number")
     },

@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::PATH;
+use crate::values::is_login;
 use crate::workflow::scalars::{names, names_in};
 use crate::workflow::yaml::{Map, Node, Result};
 use crate::workflow::{Integrity, Settings, Unserved};
@@ -82,10 +83,6 @@ impl Trust {
             refusal_labels: list("refusal-labels", true)?,
         })
     }
-}
-
-fn is_login(name: &str) -> bool {
-    name.trim_end_matches("[bot]").chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
 }
 
 fn without_at(logins: Vec<String>) -> Vec<String> {

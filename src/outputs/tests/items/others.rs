@@ -124,10 +124,12 @@ fn without_a_target_it_goes_to_the_events_item_if_that_is_of_the_right_sort() {
 
 #[test]
 fn a_list_of_people_holds_however_it_is_spelt() {
-    let desk = Desk::new("assign-to-user: {target: 1, blocked: ['@ann']}");
-    desk.refuses("assign_to_user", json!({"assignee": "ann"}), "blocks");
+    for blocked in ["['@ann']", "['bob, @Ann']", "'bob, ann'", "['a*', '*[bot]']"] {
+        let desk = Desk::new(&format!("unassign-from-user: {{target: 1, blocked: {blocked}}}"));
+        desk.refuses("unassign_from_user", json!({"assignee": "ann"}), "blocks");
+    }
     let desk =
-        Desk::new("add-reviewer: {target: 3, allowed-reviewers: [ann, bob], reviewers: bob}");
+        Desk::new("add-reviewer: {target: 3, allowed-reviewers: [ann, '@Bob'], reviewers: bob}");
     desk.refuses("add_reviewer", json!({"reviewers": ["ann"]}), "does not allow");
     desk.propose("add_reviewer", json!({"reviewers": ["bob"]}));
 }
