@@ -10,7 +10,7 @@ use super::Export;
 use super::allowed::{Allowed, Open};
 use super::conclusion::{Ending, Notice};
 use super::detection::Detection;
-use super::kinds::{Post, Reports};
+use super::kinds::{self, Post, Reports};
 use super::mentions::Directory;
 use super::proposal::{Proposal, Stamp};
 use super::rules::{self, Rules};
@@ -62,7 +62,8 @@ impl Plan {
         let detection =
             allowed.detector.take().map(|it| Detection::new(it, &settings)).transpose()?;
         let mut secrets = Vec::new();
-        let keys = allowed.open.iter().map(|open| open.kind.key).chain(["", "mentions"]);
+        // The token of a closed kind is a secret too.
+        let keys = kinds::ALL.iter().map(|kind| kind.key).chain(["", "mentions"]);
         let tokens = HashMap::from_iter(keys.map(|key| (key, token(&settings, key, &mut secrets))));
         let event = event.map_or_else(|| rules::event(&settings, &allowed), Ok)?;
         let directory = lists.map(|lists| Directory::new(lists, tokens["mentions"].clone()));

@@ -119,11 +119,13 @@ fn stored_proposals_are_exported_whole() {
 fn a_mistake_in_an_output_that_the_release_passed_over_closes_only_that_output() {
     let world = world();
     let export = fs::read_to_string(fixture("export.json")).unwrap();
-    let mistaken = r"safe-outputs:\n  assign-to-user: {blocked: '[a, b]'}";
+    let mistaken =
+        r"safe-outputs:\n  assign-to-user: {blocked: '[a, b]', github-token: '${{ secrets.BOT }}'}";
     let path = world.path("mistaken.json");
     fs::write(&path, export.replace("safe-outputs:", mistaken)).unwrap();
-    let ran = world.run(&["apply", "--dry-run", "--from", path.to_str().unwrap()]);
-    assert!(ran.succeeds().stdout.contains("Version 2 is compatible."));
+    let mut apply = world.pinhole(&["apply", "--dry-run", "--from", path.to_str().unwrap()]);
+    let ran = finish(start(apply.env("BOT", "compatible"), ""));
+    assert!(ran.succeeds().stdout.contains("Version 2 is ***."), "its token is still a secret");
     assert!(ran.stderr.contains("assign-to-user is closed"), "{ran:#?}");
 }
 
