@@ -1,7 +1,8 @@
 //! The names of GitHub's accounts and teams.
 
-/// Whether `name` has only the characters that such a name can have. An app's ends in `[bot]`.
+/// Whether an account or a team could have this name. An app's ends in `[bot]`, in any case.
 pub fn is_login(name: &str) -> bool {
-    let name = name.strip_suffix("[bot]").unwrap_or(name);
-    name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
+    let name = name.to_ascii_lowercase();
+    let name = name.strip_suffix("[bot]").unwrap_or(&name);
+    !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
 }

@@ -116,7 +116,7 @@ fn blocked_logins(node: &Node) -> yaml::Result<Vec<String>> {
     let mut logins = Vec::new();
     for entry in blocking_texts(node)? {
         for name in names_in(&entry).map_err(|why| node.error(why))? {
-            if !is_login(&bare(&name).replace('*', "")) {
+            if !is_login(&bare(&name).replace('*', "x")) {
                 return Err(node.error(format!("{name:?} is no login, and so would block nobody")));
             }
             logins.push(bare(&name).to_owned());

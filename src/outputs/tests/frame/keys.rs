@@ -55,6 +55,7 @@ fn a_mistake_is_named_with_its_place() {
         ("{add-comment: {max: 0}}", "w.md:1:35: expected a whole number from 1 to 1000"),
         ("{create-issue: {expires: soon}}", "w.md:1:40: expected a time"),
         ("{assign-to-user: {blocked: [a b]}}", "w.md:1:42: \"a b\" is no login"),
+        ("{assign-to-user: {blocked: ['[bot]']}}", "w.md:1:42: \"[bot]\" is no login"),
         ("[add-comment]", "w.md:1:15: expected a map"),
     ] {
         let settings = Settings::example(&format!("safe-outputs: {text}"), false);

@@ -124,7 +124,7 @@ fn without_a_target_it_goes_to_the_events_item_if_that_is_of_the_right_sort() {
 
 #[test]
 fn a_list_of_people_holds_however_it_is_spelt() {
-    for blocked in ["['@ann']", "['bob, @Ann']", "'bob, ann'", "['a*', '*[bot]']"] {
+    for blocked in ["['@ann']", "['bob, @Ann']", "'bob, ann'", "['a*', '*[Bot]']"] {
         let desk = Desk::new(&format!("unassign-from-user: {{target: 1, blocked: {blocked}}}"));
         desk.refuses("unassign_from_user", json!({"assignee": "ann"}), "blocks");
     }
